@@ -1,0 +1,93 @@
+"""Holds each piece of a replayed answer until it is due. `replay/matching/order.py` says when."""
+
+import asyncio
+from contextlib import suppress
+
+from ..replay.replayer import Replayer
+
+_SPACING = 0.02
+"""The longest pause between two concurrent answers, for the agent to see them in order."""
+
+
+class Gate:
+    def __init__(self, replayer: Replayer) -> None:
+        self._replayer = replayer
+        self._schedule = replayer.schedule
+        self._changed = asyncio.Event()
+        self._clock = asyncio.get_running_loop().time
+        self._asked_at: dict[int, float] = {}
+        self._last_answer = (0.0, 0.0)
+
+    def notify(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def asked(self, index: int) -> None:
+        self._asked_at[index] = self._clock()
+        self.notify()
+
+    def answered(self, index: int, at: float | None) -> None:
+        self._schedule.answered(index)
+        self._last_answer = (at or 0, self._clock())
+        self.notify()
+
+    async def wait(self, index: int, at: float | None, silence: float = 0) -> bool:
+        """Wait for the piece recorded at `at`, which came `silence` seconds after the last.
+
+        False means that it will never be due, as the run has left the recording.
+        """
+        if at is None:
+            return True
+        start = self._replayer.cassette.exchanges[index].start
+        if self._replayer.options.pace == "recorded" and start is not None:
+            await asyncio.sleep(self._asked_at[index] + at - start - self._clock())
+        if index in self._schedule.standing:
+            return await self._after_its_cause(at, silence)
+        await self._in_turn(index, at)
+        return True
+
+    async def space(self, index: int, at: float | None) -> None:
+        """Before an answer's last piece: leave some of the gap that the recording had."""
+        if at is None or not self._schedule.holds or index in self._schedule.alone:
+            return
+        recorded, released = self._last_answer
+        if (delay := released + min(at - recorded, _SPACING) - self._clock()) > 0:
+            await asyncio.sleep(delay)
+
+    async def until_finding(self) -> None:
+        while not self._replayer.has_finding:
+            await self._changed.wait()
+
+    async def _in_turn(self, index: int, at: float) -> None:
+        grace = self._replayer.options.grace
+        awaited, deadline = None, 0.0
+        while not self._replayer.has_finding and (moment := self._schedule.awaited(at)):
+            if moment != awaited:  # The grace measures a standstill, not the whole wait.
+                awaited, deadline = moment, self._clock() + grace
+            if self._clock() >= deadline:
+                self._replayer.note(
+                    f"step {index + 1} was held {grace:g} s for step {moment.exchange + 1}, "
+                    "which came before it in the recording, and then answered"
+                )
+                self._schedule.waive(at)
+                self.notify()
+            else:
+                await self._change(deadline)
+
+    async def _after_its_cause(self, at: float, silence: float) -> bool:
+        cause = self._schedule.cause(at)
+        # Where calls overlapped, the last request before a chunk may not be what caused it.
+        patience = silence + self._replayer.options.grace
+        deadline = None if self._schedule.sequential else self._clock() + patience
+        while cause is not None and not self._schedule.was_asked(cause):
+            if self._replayer.has_finding:
+                return False
+            if self._schedule.was_skipped(cause) if deadline is None else self._clock() >= deadline:
+                break
+            await self._change(deadline)
+        return True
+
+    async def _change(self, deadline: float | None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                await self._changed.wait()

@@ -1,0 +1,79 @@
+"""Works out each request's real URL, whether it came by base URL or by forward proxy."""
+
+import base64
+import time
+from collections.abc import Callable
+from urllib.parse import quote, unquote_to_bytes, urlsplit
+
+from mitmproxy import connection, http
+from mitmproxy.net.http.url import hostport
+
+from ..replay.cassette.model import Request, parse_body
+from ..replay.errors import LimitError
+from ..replay.routes import Routes
+from ..replay.wire import compression
+from .call import Call, error_response, set_call, stored_headers, text_headers
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_ASCII = bytes(range(0x21, 0x7F))
+_LONGEST_HANDSHAKE = 1.0
+
+
+class Route:
+    def __init__(
+        self, routes: Routes, port: int, unroutable: Callable[[Request, str], None]
+    ) -> None:
+        self._routes = routes
+        self._port = port
+        self._unroutable = unroutable
+        self._used_connections: set[str] = set()
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        self._used_connections.discard(client.id)
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        live = flow.request
+        target = quote(live.data.path, safe=_ASCII)
+        host = f"[{live.host}]" if ":" in live.host else live.host
+        url, route = f"{live.scheme}://{hostport(live.scheme, host, live.port)}{target}", None
+        agent, parent = (text_headers(live).pop(f"x-wiretape-{n}", None) for n in ("agent", "parent"))
+        try:
+            if self._is_own(live):
+                url, route = self._redirect(live, target)
+            raw = live.raw_content or b""
+            body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
+        except (ValueError, LimitError) as error:
+            self._unroutable(Request(live.method, url), str(error))
+            flow.response = error_response("wiretape_error", f"wiretape: this request {error}")
+            return
+        headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
+        request = Request(live.method, url, headers, parse_body(body), route)
+        set_call(flow, Call(request, self._age(flow), agent, parent))
+
+    def _is_own(self, live: http.Request) -> bool:
+        return live.port == self._port and live.host in _LOOPBACK
+
+    def _redirect(self, live: http.Request, target: str) -> tuple[str, str | None]:
+        resolved = self._routes.resolve(target)
+        if resolved is None:
+            known = ", ".join([*self._routes.prefixes, "/to/https/HOST"])
+            raise ValueError(f"is on no route. The routes are {known}; add one with --route")
+        parts = urlsplit(resolved[0])
+        credentials, _, host = parts.netloc.rpartition("@")
+        live.url = parts._replace(netloc=host).geturl()
+        live.path = resolved[0].partition(parts.netloc)[2] or "/"
+        if self._is_own(live):
+            raise ValueError("is on a route that leads back to wiretape itself")
+        if credentials and "authorization" not in live.headers:
+            token = base64.b64encode(unquote_to_bytes(credentials)).decode()
+            live.headers["authorization"] = f"Basic {token}"
+        return resolved
+
+    def _age(self, flow: http.HTTPFlow) -> float:
+        """A connection's first call began with the connection: handshakes must not hide overlap."""
+        began, client = flow.request.timestamp_start, flow.client_conn
+        if client.id not in self._used_connections:
+            self._used_connections.add(client.id)
+            if began - client.timestamp_start < _LONGEST_HANDSHAKE:
+                began = client.timestamp_start
+        return max(time.time() - began, 0)

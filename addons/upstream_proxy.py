@@ -1,0 +1,33 @@
+"""Sends recorded traffic through the proxy that the user's environment already names."""
+
+from mitmproxy import connection, http
+from mitmproxy.net.http.url import hostport
+
+from ..replay.proxies import Proxies
+from .call import text_headers
+
+
+class UpstreamProxy:
+    def __init__(self, proxies: Proxies) -> None:
+        self._proxies = proxies
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        live = flow.request
+        text_headers(live).pop("proxy-connection", None)
+        proxy = None if flow.response else self._proxies.choose(live.scheme, live.host, live.port)
+        if proxy is None:
+            return
+        if live.scheme == "http" and proxy.scheme == "http":
+            # mitmproxy would tunnel this too, but proxies commonly allow tunnels to port 443 only.
+            live.authority = hostport(live.scheme, live.host, live.port)
+            live.data.host, live.data.port = proxy.address
+            if proxy.authorization:
+                live.headers["proxy-authorization"] = proxy.authorization
+        else:
+            via = (proxy.scheme, proxy.address)
+            flow.server_conn = connection.Server(address=(live.host, live.port), via=via)
+
+    def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
+        for proxy in self._proxies.by_scheme.values():
+            if proxy.address == flow.server_conn.address and proxy.authorization:
+                flow.request.headers["proxy-authorization"] = proxy.authorization

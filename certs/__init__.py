@@ -1,0 +1,1 @@
+"""The per-user certificate authority and the trust bundle made from it."""

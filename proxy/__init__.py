@@ -1,0 +1,1 @@
+"""The running program: commands, the proxy and the agent process."""

@@ -1,0 +1,90 @@
+"""The agent's process, and the signals that end a run."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+
+from ..replay.errors import WiretapeError
+
+_STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+class Child:
+    """Keeps our stdin, stdout and stderr. `ended` gives its exit code as a shell would."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        # On a terminal it has to share our process group to read from it. Elsewhere a group of
+        # its own means that a signal reaches all of its processes, and each of them once.
+        self._own_group = not _has_terminal()
+        self.ended = Future[int]()
+        try:
+            self._process = subprocess.Popen(
+                command, env=environment, process_group=0 if self._own_group else None
+            )
+        except FileNotFoundError:
+            raise WiretapeError(f"command not found: {command[0]}") from None
+        except OSError as error:
+            raise WiretapeError(f"cannot run {command[0]}: {error.strerror}") from None
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+        for work in (self._wait, self._forward_signals):
+            threading.Thread(target=work, daemon=True).start()
+
+    def close(self) -> None:
+        """End it, and whatever it left running."""
+        self._signal(signal.SIGTERM)
+        with suppress(TimeoutError):
+            self.ended.result(timeout=2)
+        if not self.ended.done():
+            self._signal(signal.SIGKILL)
+
+    def _wait(self) -> None:
+        code = self._process.wait()
+        self.ended.set_result(128 - code if code < 0 else code)
+
+    def _forward_signals(self) -> None:
+        while True:
+            number, from_terminal = _next_signal()
+            if self._own_group or not from_terminal:  # A terminal signals the whole group itself.
+                self._signal(number)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if self._own_group:
+                os.killpg(self._process.pid, number)
+            else:
+                self._process.send_signal(number)
+
+
+def until_stopped() -> Future[None]:
+    """Resolves at Ctrl-C or SIGTERM, for a run that has no process of ours."""
+    stopped = Future[None]()
+    for number in _STOPS:  # A shell starts a background job with SIGINT ignored.
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+
+    def wait() -> None:
+        signal.sigwait(_STOPS)
+        stopped.set_result(None)
+
+    threading.Thread(target=wait, daemon=True).start()
+    return stopped
+
+
+def _next_signal() -> tuple[int, bool]:
+    if hasattr(signal, "sigwaitinfo"):
+        info = signal.sigwaitinfo(_STOPS)
+        return info.si_signo, info.si_signo == signal.SIGINT and info.si_pid == 0
+    number = signal.sigwait(_STOPS)  # macOS does not tell who sent it.
+    return number, number == signal.SIGINT
+
+
+def _has_terminal() -> bool:
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..recording import record
+from ..run import Launch
+from . import options
+
+
+@click.command("record")
+@options.cassette
+@options.recording
+@options.port
+@options.agent
+def command(path: Path, port: int, words: tuple[str, ...], **chosen: Any) -> int:
+    """Run COMMAND behind the proxy and record its calls.
+
+    Exits with the agent's own exit code.
+    """
+    return record(path, Launch(words, port), **chosen)

@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...replay.replayer import ReplayOptions
+from ..replaying import replay
+from ..run import Launch
+from . import options
+
+
+@click.command("replay")
+@options.cassette
+@options.replaying
+@options.port
+@options.agent
+def command(
+    path: Path, port: int, words: tuple[str, ...], report: Path | None, **chosen: Any
+) -> int:
+    """Run COMMAND offline against a cassette and give a verdict.
+
+    Exits with 1 if the trajectory changed, and otherwise with the agent's own exit code.
+    """
+    return replay(path, Launch(words, port), ReplayOptions(**chosen), report)

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...replay.replayer import ReplayOptions
+from ..recording import record
+from ..replaying import replay
+from ..run import Launch
+from . import options
+
+
+@click.group("serve")
+def command() -> None:
+    """Record or replay an agent that is started elsewhere.
+
+    Prints the variables that the agent needs, and runs until Ctrl-C or SIGTERM.
+    """
+
+
+@command.command("record")
+@options.cassette
+@options.recording
+@options.port
+def serve_record(path: Path, port: int, **chosen: Any) -> int:
+    """Record until stopped."""
+    return record(path, Launch((), port), **chosen)
+
+
+@command.command("replay")
+@options.cassette
+@options.replaying
+@options.port
+def serve_replay(path: Path, port: int, report: Path | None, **chosen: Any) -> int:
+    """Replay until stopped, then give the verdict."""
+    return replay(path, Launch((), port), ReplayOptions(**chosen), report)

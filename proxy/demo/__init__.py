@@ -1,0 +1,1 @@
+"""The agent and the scripted upstream that `wiretape demo` runs."""

@@ -1,0 +1,120 @@
+"""Runs mitmproxy inside this process, on a socket that is already bound.
+
+Every use of mitmproxy beyond its documented addon API is in this module.
+"""
+
+import asyncio
+import logging
+import select
+import socket
+import time
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import Any
+
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from mitmproxy import certs, connection, master, options
+from mitmproxy.addons.next_layer import NextLayer
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.addons.tlsconfig import TlsConfig
+from mitmproxy.proxy.mode_servers import RegularInstance
+
+from ..certs.trust import Trust
+from ..replay.errors import WiretapeError
+from ..replay.limits import BODY_BYTES
+
+_DRAIN_SECONDS = 0.5
+_STREAMS_PER_CONNECTION = 1024
+
+
+@asynccontextmanager
+async def running(
+    listener: socket.socket, trust: Trust, addons: Sequence[object], fail: Callable[[str], None]
+) -> AsyncGenerator[None]:
+    """Serve until the block ends. `fail` hears of every error that mitmproxy would only log."""
+    loop = asyncio.get_running_loop()
+    loop.set_task_factory(asyncio.eager_task_factory)
+    failures = _Failures(fail)
+    logging.getLogger().addHandler(failures)
+    server = Proxyserver()
+    proxy: Any = master.Master(options.Options())
+    proxy.addons.add(server, NextLayer(), _OwnAuthority(trust), _ManyStreams(server), *addons)
+    proxy.options.update(
+        server=False,
+        connection_strategy="lazy",
+        upstream_cert=False,
+        rawtcp=False,
+        body_size_limit=str(BODY_BYTES),
+        tcp_timeout=24 * 3600,
+        ssl_verify_upstream_trusted_ca=str(trust.upstream_roots),
+        ssl_verify_upstream_trusted_confdir=trust.upstream_folder,
+    )
+    await proxy.running()
+    instance = RegularInstance.make("regular", server)
+    accepting = await asyncio.start_server(instance.handle_stream, sock=listener, backlog=1024)
+    try:
+        yield
+        await _drain(listener, server)
+    finally:
+        accepting.close()
+        await proxy.done()
+        # What is cancelled from here on is no part of the run.
+        loop.set_exception_handler(lambda _, __: None)
+        failures.setLevel(logging.CRITICAL + 1)
+
+
+async def _drain(listener: socket.socket, server: Any) -> None:
+    """A request that the agent sent just before it ended is part of its trajectory too."""
+    deadline, quiet_turns = time.monotonic() + _DRAIN_SECONDS, 0
+    while quiet_turns < 10:
+        waiting = select.select([listener], [], [], 0)[0]
+        if waiting or (server.connections and time.monotonic() < deadline):
+            quiet_turns = 0
+        quiet_turns += 1
+        await asyncio.sleep(0.001 if server.connections else 0)
+        if time.monotonic() > deadline + _DRAIN_SECONDS:
+            break
+
+
+class _Failures(logging.Handler):
+    def __init__(self, fail: Callable[[str], None]) -> None:
+        super().__init__(logging.ERROR)
+        self._fail = fail
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        if isinstance(error, WiretapeError):
+            self._fail(str(error))
+        else:
+            self._fail(f"internal error: {error!r}" if error else record.getMessage())
+
+
+class _OwnAuthority(TlsConfig):
+    """Signs with wiretape's CA, loaded when first needed, and never reads ~/.mitmproxy."""
+
+    name = "tlsconfig"
+
+    def __init__(self, trust: Trust) -> None:
+        self._authority = trust.authority
+
+    def configure(self, updated: object) -> None:
+        pass
+
+    @cached_property
+    def certstore(self) -> certs.CertStore:  # pyright: ignore[reportIncompatibleVariableOverride]
+        pem = self._authority.read_bytes()
+        key: Any = load_pem_private_key(pem, None)
+        no_parameters: Any = None
+        return certs.CertStore(key, certs.Cert.from_pem(pem), None, b"", no_parameters)
+
+
+class _ManyStreams:
+    """mitmproxy gives a client five upstream connections: too few for one that speaks HTTP/2."""
+
+    def __init__(self, server: Proxyserver) -> None:
+        self._server: Any = server
+
+    def client_connected(self, client: connection.Client) -> None:
+        limits = self._server.connections[client.id].max_conns
+        limits.default_factory = lambda: asyncio.Semaphore(_STREAMS_PER_CONNECTION)

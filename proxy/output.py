@@ -1,0 +1,32 @@
+"""Writes the files that commands are asked for."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..replay.errors import WiretapeError
+from ..replay.wire.jsontree import Json
+
+
+def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse before the work is done, not after."""
+    if any(path.exists() and other.exists() and path.samefile(other) for other in inputs):
+        raise WiretapeError(f"cannot write {path}: it is also this command's input")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise WiretapeError(f"cannot write {path}: {error.strerror}") from None
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise WiretapeError(f"cannot write {path}: it is a folder, or not writable")
+
+
+def write_output(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise WiretapeError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_json(path: Path, value: Json) -> None:
+    write_output(path, json.dumps(value, indent=2).encode() + b"\n")

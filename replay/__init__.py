@@ -1,0 +1,1 @@
+"""Cassettes, redaction and matching: no sockets and no mitmproxy."""

@@ -1,0 +1,131 @@
+"""What a cassette holds. Times are seconds since the recording began; `None` is unknown."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from ..wire import jsontree
+from ..wire.jsontree import Json
+
+FORMAT_VERSION = 1
+
+type Headers = tuple[tuple[str, str], ...]
+"""Names are in lower case."""
+
+type Via = Literal["both", "proxy", "base-url"]
+
+type Ending = Literal["complete", "failed", "open"]
+"""`failed`: the upstream refused or broke off. `open`: the client or the run ended first."""
+
+
+def header(headers: Headers, name: str) -> str:
+    return ", ".join(value for key, value in headers if key == name)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A JSON request body. Requests share the parts they have in common: never change one."""
+
+    value: Json
+
+
+def parse_body(data: bytes) -> Document | bytes:
+    value = jsontree.container(data)
+    return data if value is None else Document(value)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    url: str
+    """The real upstream URL, whichever way the request reached the proxy."""
+    headers: Headers = ()
+    body: Document | bytes = b""
+    route: str | None = None
+    """The route that a base-URL request came in by."""
+
+    @property
+    def content(self) -> bytes:
+        return jsontree.dumps(self.body.value) if isinstance(self.body, Document) else self.body
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    size: int
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Headers = ()
+    body: bytes = b""
+    """Decompressed."""
+    at: float | None = None
+    """When the status and headers arrived."""
+    chunks: tuple[Chunk, ...] = ()
+    """Empty unless the body was streamed."""
+
+    def pieces(self) -> list[tuple[bytes, float | None]]:
+        """The chunks' bytes and times. They add up to the body even after it was edited by hand."""
+        chunks = self.chunks or (Chunk(len(self.body), self.at),)
+        pieces: list[tuple[bytes, float | None]] = []
+        offset = 0
+        for chunk in chunks[:-1]:
+            pieces.append((self.body[offset : offset + chunk.size], chunk.at))
+            offset += chunk.size
+        pieces.append((self.body[offset:], chunks[-1].at))
+        return [piece for piece in pieces if piece[0]]
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    id: str
+    request: Request
+    response: Response | None
+    start: float | None = None
+    end: float | None = None
+    ending: Ending = "complete"
+    error: str | None = None
+    agent: str | None = None
+    parent: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something the agent reported that is not a call, such as a span or its state."""
+
+    kind: str
+    at: float | None = None
+    name: str | None = None
+    agent: str | None = None
+    data: Json = None
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    recorded_at: datetime | None = None
+    """With the recording machine's UTC offset, which tells what "today" was there."""
+    command: tuple[str, ...] = ()
+    via: Via = "both"
+    routes: dict[str, str] = field(default_factory=dict[str, str])
+    source: str | None = None
+    """The format it was imported from."""
+
+
+@dataclass(frozen=True, slots=True)
+class Closing:
+    exit_code: int | None = None
+    duration: float | None = None
+    credentials: tuple[str, ...] = ()
+    """The names of the environment variables whose values were seen in the traffic."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cassette:
+    header: Header
+    exchanges: tuple[Exchange, ...]
+    """In start order: step N is `exchanges[N - 1]`."""
+    events: tuple[Event, ...] = ()
+    closing: Closing | None = None
+    """`None` if the recording was cut off."""

@@ -1,0 +1,193 @@
+"""Reads a cassette file. Nothing in it is executed, and a fault is reported with its line."""
+
+import base64
+import codecs
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from ..errors import CassetteError, LimitError
+from ..limits import LINE_BYTES, MIB
+from ..wire import jsontree
+from ..wire.jsontree import Json
+from . import schema
+from .delta import Decoder
+from .model import (
+    FORMAT_VERSION,
+    Cassette,
+    Chunk,
+    Closing,
+    Document,
+    Event,
+    Exchange,
+    Header,
+    Headers,
+    Request,
+    Response,
+    parse_body,
+)
+from .writer import journal_path
+
+
+def read_cassette(path: Path) -> Cassette:
+    try:
+        with path.open("rb") as file:
+            return _Reader(path).read(file)
+    except FileNotFoundError:
+        journal = journal_path(path)
+        cure = (
+            f"{journal} holds an unfinished recording of it."
+            if journal.exists()
+            else f"Record it with: wiretape record {path} -- COMMAND"
+        )
+        raise CassetteError(f"cassette {path} does not exist. {cure}") from None
+    except OSError as error:
+        raise CassetteError(f"cannot read cassette {path}: {error.strerror}") from None
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._header: Header | None = None
+        self._is_journal = False
+        self._exchanges: dict[str, Exchange] = {}
+        self._events: list[Event] = []
+        self._closing: Closing | None = None
+        self._decoder = Decoder()
+
+    def read(self, file: BinaryIO) -> Cassette:
+        for number, raw in enumerate(iter(lambda: file.readline(LINE_BYTES + 1), b""), 1):
+            try:
+                if len(raw) > LINE_BYTES:
+                    raise LimitError(f"it is longer than the limit of {LINE_BYTES // MIB} MiB")
+                if line := raw.removeprefix(codecs.BOM_UTF8).strip():
+                    self._take(line)
+            except (ValueError, LimitError) as error:
+                if self._is_journal and not raw.endswith(b"\n"):
+                    break  # The recorder was killed while it wrote this line.
+                problem = "is damaged at" if isinstance(error, ValueError) else "is refused at"
+                raise CassetteError(
+                    f"cassette {self._path} {problem} line {number}: {_reason(error)}"
+                ) from None
+        if self._header is None:
+            raise CassetteError(f"cassette {self._path} is an empty file")
+        exchanges = list(self._exchanges.values())
+        if all(exchange.start is not None for exchange in exchanges):
+            exchanges.sort(key=lambda exchange: exchange.start or 0)
+        return Cassette(self._header, tuple(exchanges), tuple(self._events), self._closing)
+
+    def _take(self, raw: bytes) -> None:
+        value = jsontree.container(raw) if self._header is None else _parse(raw)
+        if self._header is None:
+            self._check_version(value)
+        line = schema.LINE.validate_python(value)
+        if (line["type"] == "header") != (self._header is None):
+            raise ValueError("a cassette has one header, on its first line")
+        match line["type"]:
+            case "header":
+                self._is_journal = line.get("partial", False)
+                self._header = Header(
+                    recorded_at=line.get("recorded_at"),
+                    command=tuple(line.get("command", ())),
+                    via=line.get("via", "both"),
+                    routes=line.get("routes", {}),
+                    source=line.get("source"),
+                )
+            case "exchange":
+                self._add(line)
+            case "event":
+                at, name, agent = line.get("at"), line.get("name"), line.get("agent")
+                self._events.append(Event(line["kind"], at, name, agent, line.get("data")))
+            case "end":
+                credentials = tuple(line.get("credentials", ()))
+                self._closing = Closing(line.get("exit_code"), line.get("duration"), credentials)
+
+    def _check_version(self, value: Json) -> None:
+        version = value.get("wiretape") if isinstance(value, dict) else None
+        if not isinstance(version, int) or version < 1:
+            raise ValueError("this is not the header of a wiretape cassette")
+        if version > FORMAT_VERSION:
+            raise CassetteError(
+                f"cassette {self._path} has format version {version}, which is newer than this "
+                f"wiretape reads (version {FORMAT_VERSION}). Upgrade wiretape."
+            )
+
+    def _add(self, line: schema.ExchangeLine) -> None:
+        request, response = line["request"], line.get("response")
+        _ = urlsplit(request["url"]).port  # Raises ValueError for a URL that is not one.
+        ending = line.get("ending", "complete")
+        if response is None and ending == "complete":
+            raise ValueError("a complete exchange needs a response")
+        exchange = Exchange(
+            id=line["id"],
+            request=Request(
+                request["method"].upper(),
+                request["url"],
+                _headers(request.get("headers", {})),
+                self._request_body(request),
+                request.get("route"),
+            ),
+            response=_response(response) if response else None,
+            start=line.get("start"),
+            end=line.get("end"),
+            ending=ending,
+            error=line.get("error"),
+            agent=line.get("agent"),
+            parent=line.get("parent"),
+        )
+        if exchange.id in self._exchanges:  # A line copied by hand.
+            exchange = replace(exchange, id=f"{exchange.id}.{len(self._exchanges) + 1}")
+        self._exchanges[exchange.id] = exchange
+
+    def _request_body(self, stored: schema.StoredBody) -> Document | bytes:
+        if "json" in stored:
+            return Document(stored["json"])
+        if "base" not in stored:
+            return parse_body(_content(stored))
+        if stored["base"] not in self._exchanges:
+            raise ValueError(f"its request builds on {stored['base']}, which no earlier line holds")
+        base = self._exchanges[stored["base"]].request.body
+        value = base.value if isinstance(base, Document) else base.decode()
+        value = self._decoder.decode(value, stored.get("changes", []))
+        return value.encode() if isinstance(value, str) else Document(value)
+
+
+def _parse(raw: bytes) -> Json:
+    try:
+        return jsontree.loads(raw)
+    except ValueError as error:
+        column = getattr(error, "colno", None)
+        raise ValueError("it is not JSON" + (f" (column {column})" if column else "")) from None
+
+
+def _response(stored: schema.StoredResponse) -> Response:
+    chunks = tuple(Chunk(size, at) for at, size in stored.get("chunks", ()))
+    headers = _headers(stored.get("headers", {}))
+    return Response(stored["status"], headers, _content(stored), stored.get("at"), chunks)
+
+
+def _content(stored: schema.StoredBody) -> bytes:
+    if "base64" in stored:
+        return base64.b64decode(stored["base64"], validate=True)
+    if "json" in stored:
+        return jsontree.dumps(stored["json"])
+    return stored.get("text", "").encode()
+
+
+def _headers(stored: schema.StoredHeaders) -> Headers:
+    return tuple(
+        (name.lower(), value)
+        for name, values in stored.items()
+        for value in ([values] if isinstance(values, str) else values)
+    )
+
+
+def _reason(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"][1:]))
+    return f"{where}: {first['msg']}" if where else first["msg"]

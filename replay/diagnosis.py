@@ -1,0 +1,146 @@
+"""Turns what went wrong in a replay into findings, root cause first.
+
+What a refused request *is* can only be told at the end: it is a changed form of an exchange only if
+nothing else came to use that exchange, and a call is out of order only if its predecessor came.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from .cassette.model import Exchange, Request
+from .findings import Finding, Kind, one_line
+from .matching.compare import Difference
+from .matching.matcher import Matcher
+from .matching.order import Schedule
+from .redaction.redactor import Redactor
+from .text import plural
+
+REFUSAL_PREFIX = "wiretape: trajectory mismatch"
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    request: Request
+    """Redacted."""
+    repeats: int | None = None
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class _Incident:
+    what: Refusal | Finding
+    reached: int
+    """The index of the latest exchange served when it happened."""
+    count: int = 1
+
+
+class Diagnosis:
+    def __init__(self, exchanges: Sequence[Exchange], matcher: Matcher, schedule: Schedule) -> None:
+        self._exchanges = exchanges
+        self._matcher = matcher
+        self._schedule = schedule
+        self._incidents: dict[object, _Incident] = {}
+        self._reached = -1
+        self._checked = 0
+        self._overtaken_by: dict[int, int] = {}
+
+    @property
+    def has_finding(self) -> bool:
+        return bool(self._incidents)
+
+    def refused(self, refusal: Refusal) -> Finding:
+        request = refusal.request
+        key = (request.method, request.url, hash(request.content))
+        if key in self._incidents:
+            self._incidents[key].count += 1
+        else:
+            self._incidents[key] = _Incident(refusal, self._reached)
+        return self._explain(refusal, self._matcher.unused)
+
+    def served(self, index: int) -> None:
+        early = self._overtaken_by.pop(index, None)
+        if early is not None and early not in self._incidents:
+            other = self._exchanges[index].request
+            message = (
+                f"came before step {index + 1} ({other.method} {other.url}), "
+                "which it followed in the recording"
+            )
+            finding = self._finding("out_of_order", early, message)
+            self._incidents[early] = _Incident(finding, index - 1)
+        if index in self._schedule.alone:
+            for earlier in range(self._checked, index):
+                if earlier in self._schedule.alone and not self._schedule.was_asked(earlier):
+                    self._overtaken_by[earlier] = index
+            self._checked = max(self._checked, index)
+        self._reached = max(self._reached, index)
+
+    def findings(self, redactor: Redactor, *, allow_unused: bool) -> tuple[Finding, ...]:
+        unused = dict.fromkeys(self._matcher.unused)
+        found: list[Finding] = []
+        redactor.forget_work()
+        for incident in self._incidents.values():
+            finding = incident.what
+            if isinstance(finding, Refusal):
+                # A secret may have been learned since it was refused.
+                refusal = replace(finding, request=redactor.request(finding.request))
+                finding = self._explain(refusal, unused)
+                follows = bool(found) and _follows(finding, refusal.request, found)
+                finding = replace(finding, count=incident.count, follows=follows)
+                if finding.kind == "changed" and finding.step:
+                    del unused[finding.step - 1]
+            found.append(finding)
+        if allow_unused:
+            return tuple(found)
+        first = next(iter(self._incidents.values()), None)
+        skipped = [i for i in unused if first is None or self._was_skipped(i, first, found[0])]
+        # A run that stopped short has one cause, however many steps it left.
+        roots = [self._missing(i, follows=i > self._reached and i - 1 in unused) for i in skipped]
+        rest = [self._missing(i, follows=True) for i in sorted(unused.keys() - skipped)]
+        return tuple(sorted([*roots, *found, *rest], key=lambda finding: finding.follows))
+
+    def _was_skipped(self, index: int, first: _Incident, finding: Finding) -> bool:
+        """Whether the agent had already passed this exchange by when it first went wrong."""
+        position = finding.step - 1 if finding.kind == "changed" and finding.step else first.reached
+        return index < position and index in self._schedule.alone
+
+    def _missing(self, index: int, *, follows: bool) -> Finding:
+        finding = self._finding("missing", index, "was recorded, and the agent never asked for it")
+        return replace(finding, follows=follows)
+
+    def _explain(self, refusal: Refusal, unused: Iterable[int]) -> Finding:
+        request = refusal.request
+        if refusal.reason:
+            return Finding("unexpected", refusal.reason, request.method, request.url)
+        if refusal.repeats is not None:
+            message = "was asked for again, and every recorded answer to it is used"
+            return self._finding("exhausted", refusal.repeats, message)
+        if near := self._matcher.nearest(request, unused):
+            message = f"differs from the recording in {plural(len(near.differences), 'place')}"
+            return self._finding("changed", near.index, message, tuple(near.differences))
+        message = "is like no recorded call that is still unused"
+        return Finding("unexpected", message, request.method, request.url)
+
+    def _finding(
+        self, kind: Kind, index: int, message: str, differences: tuple[Difference, ...] = ()
+    ) -> Finding:
+        exchange = self._exchanges[index]
+        request = exchange.request
+        return Finding(
+            kind, message, request.method, request.url, exchange.id, index + 1, differences
+        )
+
+
+def refusal_message(finding: Finding) -> str:
+    """What the agent is told. It is short, as it may end up in a prompt or a log."""
+    step = f" at step {finding.step}" if finding.step else ""
+    detail = "; ".join(map(one_line, finding.differences[:3]))
+    text = f"{REFUSAL_PREFIX}{step} ({finding.kind}): {finding.method} {finding.url}"
+    return f"{text} {finding.message}" + (f": {detail}" if detail else "")
+
+
+def _follows(finding: Finding, request: Request, earlier: list[Finding]) -> bool:
+    """It carries the error that an earlier one caused, or only repeats what one has shown."""
+    if REFUSAL_PREFIX.encode() in request.content:
+        return True
+    shown = {one_line(d) for other in earlier if not other.follows for d in other.differences}
+    return bool(finding.differences) and all(one_line(d) in shown for d in finding.differences)

@@ -1,0 +1,109 @@
+"""The verdict of a replay. Its JSON form is the `--report` file."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .matching.compare import ABSENT, Difference, Side
+from .text import clip, excerpts, printable
+from .wire import jsontree
+from .wire.jsontree import Json
+
+type Kind = Literal["changed", "unexpected", "exhausted", "missing", "out_of_order", "outcome"]
+
+_LONG_TEXT = 160
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: Kind
+    message: str
+    method: str
+    url: str
+    exchange: str | None = None
+    step: int | None = None
+    differences: tuple[Difference, ...] = ()
+    count: int = 1
+    """How often the agent made this very request."""
+    follows: bool = False
+    """Whether an earlier finding explains it."""
+
+    def as_json(self) -> dict[str, Json]:
+        return {
+            "kind": self.kind,
+            "exchange": self.exchange,
+            "step": self.step,
+            "method": self.method,
+            "url": self.url,
+            "message": self.message,
+            "differences": [difference_json(difference) for difference in self.differences],
+            "count": self.count,
+            "follows": self.follows,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    findings: tuple[Finding, ...]
+    """The root cause comes first."""
+    recorded: int
+    served: int
+    notes: tuple[str, ...] = ()
+    redacted: tuple[tuple[int, str], ...] = ()
+    """The step and path of each value that was compared with a placeholder."""
+    doubt: str | None = None
+    """Why the absence of findings proves nothing."""
+
+    @property
+    def name(self) -> Literal["match", "mismatch", "unknown"]:
+        if self.findings:
+            return "mismatch"
+        return "unknown" if self.doubt else "match"
+
+    def as_json(self) -> dict[str, Json]:
+        return {
+            "verdict": self.name,
+            "findings": [finding.as_json() for finding in self.findings],
+            "recorded": self.recorded,
+            "served": self.served,
+            "doubt": self.doubt,
+            "notes": list(self.notes),
+            "redacted": [{"step": step, "path": path} for step, path in self.redacted],
+        }
+
+
+def sides(difference: Difference) -> tuple[Side, Side]:
+    """The two values, with long texts cut down to where they differ."""
+    recorded, actual = difference.recorded, difference.actual
+    if isinstance(recorded, str) and isinstance(actual, str):
+        if max(len(recorded), len(actual)) > _LONG_TEXT:
+            return excerpts(recorded, actual)
+    return recorded, actual
+
+
+def spell(side: Side, width: int = 400) -> str:
+    if side is ABSENT:
+        return "(absent)"
+    return printable(clip(jsontree.dumps(side).decode(), width))
+
+
+def one_line(difference: Difference) -> str:
+    recorded, actual = sides(difference)
+    path = printable(jsontree.format_path(difference.path))
+    return f"{path}: {spell(recorded, 200)} → {spell(actual, 200)}"
+
+
+def difference_json(difference: Difference) -> dict[str, Json]:
+    recorded, actual = sides(difference)
+    change = "added" if recorded is ABSENT else "removed" if actual is ABSENT else "changed"
+    return {
+        "path": jsontree.format_path(difference.path),
+        "change": change,
+        "recorded": _reportable(recorded),
+        "actual": _reportable(actual),
+    }
+
+
+def _reportable(side: Side) -> Json:
+    if side is ABSENT:
+        return None
+    return side if jsontree.is_standard(side) else jsontree.dumps(side).decode()

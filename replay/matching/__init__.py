@@ -1,0 +1,1 @@
+"""Decides which recorded exchange, if any, answers a live request, and when."""

@@ -1,0 +1,131 @@
+"""The recorded order of a run, and how far a replay has come through it.
+
+The recording is a timeline of moments: an exchange was *asked*, an exchange was *answered*. A piece
+of an answer that was recorded at time t is due once every moment before t has happened again. That
+one rule releases concurrent answers in their recorded completion order, whatever order the
+requests come in.
+
+An exchange *ran alone* if no other was under way at any time during it. Only between two of those
+is the order known to be the agent's own doing, so only there is a swap a finding.
+
+A *standing* exchange is a stream that stays open beside the others. It has no moments. Each of
+its chunks waits for the request that was asked last before it.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from ..cassette.model import Exchange
+
+
+class Moment(NamedTuple):
+    at: float
+    kind: Literal["asked", "answered"]
+    exchange: int
+
+
+class Schedule:
+    def __init__(self, exchanges: Sequence[Exchange], *, enforced: bool) -> None:
+        spans = {
+            index: (exchange.start, exchange.end)
+            for index, exchange in enumerate(exchanges)
+            if exchange.start is not None and exchange.end is not None
+        }
+        self.standing = _standing(exchanges, spans)
+        spans = {
+            index: (start, last_byte(exchanges[index]) or end)
+            for index, (start, end) in spans.items()
+            if index not in self.standing
+        }
+        self._asks = [Moment(start, "asked", index) for index, (start, _) in spans.items()]
+        alone = _ran_alone(spans)
+        self.sequential = enforced and len(alone) == len(spans)
+        """Whether the agent is known to make one call at a time."""
+        self.alone = alone if enforced else set[int]()
+        self.holds = enforced and not self.sequential
+        """Whether an early request is held back, rather than judged at once."""
+        self._timeline: list[Moment] = []
+        if self.holds:
+            answers = [Moment(end, "answered", index) for index, (_, end) in spans.items()]
+            self._timeline = sorted(self._asks + answers)
+        self._passed = 0
+        self._happened: set[tuple[str, int]] = set()
+        self._latest_asked = -1
+
+    def asked(self, index: int) -> None:
+        self._happened.add(("asked", index))
+        if index not in self.standing:
+            self._latest_asked = max(self._latest_asked, index)
+
+    def answered(self, index: int) -> None:
+        self._happened.add(("answered", index))
+
+    def withdrawn(self, index: int) -> None:
+        self._happened.discard(("asked", index))
+
+    def was_asked(self, index: int) -> bool:
+        return ("asked", index) in self._happened
+
+    def was_skipped(self, index: int) -> bool:
+        return not self.was_asked(index) and self._latest_asked > index
+
+    def awaited(self, at: float) -> Moment | None:
+        """The earliest moment before `at` that has yet to happen."""
+        while self._passed < len(self._timeline):
+            moment = self._timeline[self._passed]
+            if (moment.kind, moment.exchange) not in self._happened:
+                return moment if moment.at < at else None
+            self._passed += 1
+        return None
+
+    def waive(self, at: float) -> None:
+        """Stop waiting for the requests before `at` that have not come, and for their answers."""
+        late = {m.exchange for m in self._asks if m.at < at and not self.was_asked(m.exchange)}
+        ahead = self._timeline[self._passed :]
+        if not late:
+            ahead = [moment for moment in ahead if moment.at >= at]
+        self._timeline, self._passed = [m for m in ahead if m.exchange not in late], 0
+
+    def cause(self, at: float) -> int | None:
+        """The exchange that was asked last before `at`."""
+        position = bisect_left(self._asks, at, key=lambda moment: moment.at)
+        return self._asks[position - 1].exchange if position else None
+
+
+def last_byte(exchange: Exchange) -> float | None:
+    """When it was answered.
+
+    A client may move on at a stream's last event, before the stream is seen to close.
+    """
+    chunks = exchange.response.chunks if exchange.response else ()
+    return chunks[-1].at if chunks else exchange.end
+
+
+def _standing(exchanges: Sequence[Exchange], spans: dict[int, tuple[float, float]]) -> set[int]:
+    standing: set[int] = set()
+    earliest_later_end = float("inf")
+    for index, (_, end) in reversed(spans.items()):
+        exchange = exchanges[index]
+        is_get, is_open = exchange.request.method == "GET", exchange.ending == "open"
+        if is_get and is_open:
+            standing.add(index)
+        elif earliest_later_end < end and (response := exchange.response):
+            is_events = any("event-stream" in value for _, value in response.headers)
+            if is_open or (is_get and is_events):
+                standing.add(index)
+        if index not in standing:
+            earliest_later_end = min(earliest_later_end, end)
+    return standing
+
+
+def _ran_alone(spans: dict[int, tuple[float, float]]) -> set[int]:
+    alone: set[int] = set()
+    busy_until, previous = float("-inf"), -1
+    for index, (start, end) in spans.items():
+        if start < busy_until:
+            alone.discard(previous)
+        else:
+            alone.add(index)
+        busy_until, previous = max(busy_until, end), index
+    return alone

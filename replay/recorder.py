@@ -1,0 +1,150 @@
+"""One recording: exchanges in as they happen, a redacted cassette out."""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from .cassette.model import (
+    Cassette,
+    Chunk,
+    Closing,
+    Ending,
+    Exchange,
+    Header,
+    Headers,
+    Request,
+    Response,
+    header,
+)
+from .cassette.writer import CassetteWriter
+from .errors import LimitError
+from .limits import BODY_BYTES, MIB
+from .redaction.redactor import Redactor
+
+_STREAM_TYPES = ("event-stream", "eventstream", "ndjson", "jsonl")
+
+
+class ExchangeIds:
+    """IDs that stay the same when an unchanged agent is recorded again, which keeps diffs small."""
+
+    def __init__(self) -> None:
+        self._seen = Counter[str]()
+        self._taken: set[str] = set()
+
+    def next(self, method: str, url: str) -> str:
+        endpoint = f"{method} /{url.partition('?')[0].partition('//')[2].partition('/')[2]}"
+        while True:
+            self._seen[endpoint] += 1
+            seed = f"{endpoint} {self._seen[endpoint]}".encode(errors="replace")
+            name = "x" + hashlib.sha256(seed).hexdigest()[:7]  # Never a step number.
+            if name not in self._taken:
+                self._taken.add(name)
+                return name
+
+
+@dataclass(eq=False)
+class Take:
+    """An exchange under way."""
+
+    exchange: Exchange
+    head: Response | None = None
+    sized: bool = False
+    parts: list[tuple[bytes, float]] = field(default_factory=list[tuple[bytes, float]])
+    size: int = 0
+
+
+class Recorder:
+    def __init__(
+        self, writer: CassetteWriter, head: Header, environment: Mapping[str, str]
+    ) -> None:
+        self._writer = writer
+        self._redactor = Redactor(environment)
+        self._origin = time.monotonic()
+        self._header = replace(head, recorded_at=datetime.now().astimezone())
+        self._header = self._redacted_header()
+        self._ids = ExchangeIds()
+        self._under_way: dict[Take, None] = {}
+        self._exchanges: list[Exchange] = []
+        self._secrets_at_first_line: int | None = None
+        self._latest = 0.0
+
+    def begin(
+        self,
+        request: Request,
+        *,
+        age: float = 0,
+        agent: str | None = None,
+        parent: str | None = None,
+    ) -> Take:
+        """`age` is how many seconds ago the client began to make this request."""
+        start = round(max(self._now() - age, 0), 6)
+        self._redactor.learn_from(request)
+        name = self._ids.next(request.method, self._redactor.text(request.url))
+        take = Take(Exchange(name, request, None, start, agent=agent, parent=parent))
+        self._under_way[take] = None
+        return take
+
+    def head(self, take: Take, status: int, headers: Headers, *, sized: bool) -> None:
+        """`sized`: the upstream gave the body's length beforehand, so it did not stream it."""
+        take.head, take.sized = Response(status, headers, at=self._now()), sized
+
+    def chunk(self, take: Take, data: bytes) -> None:
+        take.size += len(data)
+        if take.size > BODY_BYTES:
+            raise LimitError(f"a body is larger than the limit of {BODY_BYTES // MIB} MiB")
+        take.parts.append((data, self._now()))
+
+    def end(self, take: Take, ending: Ending = "complete", error: str | None = None) -> None:
+        if take not in self._under_way:
+            return
+        del self._under_way[take]
+        response = take.head and _assembled(take, take.head, ending)
+        exchange = replace(
+            take.exchange, response=response, end=self._now(), ending=ending, error=error
+        )
+        exchange = self._redactor.exchange(exchange)
+        if self._secrets_at_first_line is None:
+            self._secrets_at_first_line = len(self._redactor.secrets)
+            self._header = self._redacted_header()
+        self._exchanges.append(exchange)
+        self._writer.append(self._header, exchange)
+
+    def redact(self, text: str) -> str:
+        return self._redactor.text(text)
+
+    def close(self, exit_code: int | None) -> Cassette:
+        """The finished cassette, for the caller to save."""
+        for take in list(self._under_way):
+            self.end(take, "open")
+        exchanges = sorted(self._exchanges, key=lambda exchange: exchange.start or 0)
+        if len(self._redactor.secrets) != self._secrets_at_first_line:
+            self._redactor.forget_work()
+            exchanges = [self._redactor.exchange(exchange) for exchange in exchanges]
+        closing = Closing(exit_code, self._now(), self._redactor.secrets.variables_seen)
+        return Cassette(self._redacted_header(), tuple(exchanges), closing=closing)
+
+    def _redacted_header(self) -> Header:
+        return replace(
+            self._header,
+            command=self._redactor.command(self._header.command),
+            routes={name: self._redactor.url(url) for name, url in self._header.routes.items()},
+        )
+
+    def _now(self) -> float:
+        """No two moments share a time, so their order can be read back from the file."""
+        self._latest = round(max(time.monotonic() - self._origin, self._latest + 1e-6), 6)
+        return self._latest
+
+
+def _assembled(take: Take, head: Response, ending: Ending) -> Response:
+    kind = header(head.headers, "content-type").lower()
+    streamed = (
+        ending != "complete"
+        or any(name in kind for name in _STREAM_TYPES)
+        or (len(take.parts) > 1 and not take.sized)
+    )
+    chunks = tuple(Chunk(len(data), at) for data, at in take.parts) if streamed else ()
+    return replace(head, body=b"".join(data for data, _ in take.parts), chunks=chunks)

@@ -1,0 +1,1 @@
+"""Finds credentials and takes them out before anything is written."""

@@ -1,0 +1,55 @@
+"""Which names of fields, headers and environment variables hold a credential."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+type Verdict = Literal["credential", "ambiguous"] | None
+
+_CREDENTIAL = re.compile(
+    r"(?:(?:api|app|secret|access|private|subscription|account|license|master|auth)key"
+    r"|(?:access|refresh|id|auth|session|security|api|bearer|private|bot|subject)token"
+    r"|(?<!is)(?<!has)secret|password|passwd|passphrase|authorization"
+    r"|clientassertion|codeverifier|x(?:amz|goog)(?:signature|credential))$"
+)
+_AMBIGUOUS = re.compile(
+    r"^(?:key|auth|sig|jwt|appid|assertion|cookie|pwd|pass)$|(?:token|credentials?)$"
+)
+# Positions and counters that APIs call tokens. Masking one would hide a skipped page.
+_NOT_SECRET = re.compile(
+    r"(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|progress|resume"
+    r"|idempotency|request|client|start|starting|stop|eos|bos|pad)token$"
+)
+_HEADER = re.compile(r"(?:^|[-_])(?:key|token|auth|jwt|credentials?|signature)$")
+_PLAIN_HEADER = re.compile(r"idempotency|sec-websocket|cache-key|partition-key")
+_VARIABLE = re.compile(r"(?i)_(?:token|pat|pass|pwd)$|(?:^|_)(?:secret|password|api_?key)_")
+
+WORD_ENDINGS = (
+    "key|token|secret|password|passwd|passphrase|authorization|assertion|verifier|signature"
+    "|credentials?|auth|sig|jwt|appid|cookie|pwd|pass"
+)
+"""Every name that `field` accepts ends in one of these."""
+
+
+@lru_cache(maxsize=4096)
+def field(name: str) -> Verdict:
+    """`ambiguous` names, such as `key`, count only with a value that looks like a secret."""
+    letters = re.sub(r"[^a-z0-9]", "", name.lower())
+    if _NOT_SECRET.search(letters):
+        return None
+    if _CREDENTIAL.search(letters):
+        return "credential"
+    return "ambiguous" if _AMBIGUOUS.search(letters) else None
+
+
+@lru_cache(maxsize=4096)
+def is_credential_header(name: str) -> bool:
+    if _PLAIN_HEADER.search(name) or _NOT_SECRET.search(name.replace("-", "")):
+        return False
+    return field(name) == "credential" or bool(_HEADER.search(name))
+
+
+def variable(name: str) -> Verdict:
+    if field(name) == "credential" or _VARIABLE.search(name):
+        return "credential"
+    return "ambiguous" if name.upper().endswith(("_KEY", "_KEY_ID", "_AUTH")) else None

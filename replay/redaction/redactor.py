@@ -1,0 +1,178 @@
+"""Takes the credentials out of an exchange, and changes nothing else in it."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import unquote, unquote_plus
+
+from ..cassette.editing import with_body
+from ..cassette.model import Document, Exchange, Headers, Request, Response, header
+from ..routes import is_provider
+from ..wire import edits, jsontree
+from ..wire.edits import Edit
+from ..wire.jsontree import Json
+from . import names
+from .fields import find_fields, is_secret
+from .secrets import PLACEHOLDER, Secrets
+from .shapes import find_keys, looks_secret
+
+_SHORTEST_SECRET = 8
+_SCHEME = re.compile(r"(?i)(bearer|basic|token|key|api-?key) +(\S+)")
+_COOKIE = re.compile(r"(?<==)[^;]+")
+_FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
+
+
+class Redactor:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.secrets = Secrets(environment)
+        self._items: dict[bytes, Json] = {}
+
+    def exchange(self, exchange: Exchange) -> Exchange:
+        return self._until_settled(self._exchange, exchange)
+
+    def request(self, request: Request) -> Request:
+        return self._until_settled(self._request, request)
+
+    def text(self, text: str) -> str:
+        return edits.apply(text, self._find(text)) if len(text) >= _SHORTEST_SECRET else text
+
+    def url(self, url: str, *, provider: bool = False) -> str:
+        address, mark, query = url.partition("?")
+        return self.text(address) + mark + self._pairs(query, provider=provider)
+
+    def command(self, words: Sequence[str]) -> tuple[str, ...]:
+        """Also masks the word after a flag such as `--api-key`, and a header given to curl."""
+        out: list[str] = []
+        for before, word in zip(["", *words], words, strict=False):
+            name, mark, value = re.match(r"(?s)([\w-]*)(=|: ?|)(.*)", word).groups()  # pyright: ignore[reportOptionalMemberAccess]
+            if before.startswith("-") and is_secret(before, word) and not word.startswith("-"):
+                word = self._mask(word)
+            elif mark.startswith(":"):
+                word = name + mark + self._header(name.lower(), value)
+            elif mark and is_secret(name, value):
+                word = name + mark + self._mask(value)
+            if before in ("-u", "--user") and re.fullmatch(r"[^\s:/]+:\S+", word):
+                user, _, password = word.partition(":")
+                word = f"{user}:{self._mask(password)}"
+            out.append(self.text(word))
+        return tuple(out)
+
+    def value(self, value: Json, depth: int = 0) -> Json:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list):
+            return [self._item(v) if depth < 2 else self.value(v, depth + 1) for v in value]
+        if isinstance(value, dict):
+            return {self.text(k): self._field(k, v, depth + 1) for k, v in value.items()}
+        return value
+
+    def learn_from(self, request: Request) -> None:
+        """Note the credentials in a request's headers without looking at its body."""
+        self._headers(request.headers)
+
+    def forget_work(self) -> None:
+        """Look afresh at what was seen before, for the secrets learned since."""
+        self._items.clear()
+
+    def _until_settled[T](self, redact: Callable[[T], T], value: T) -> T:
+        """A secret may be recognised only after the place where it first occurs."""
+        known = len(self.secrets)
+        value = redact(value)
+        if len(self.secrets) == known:
+            return value
+        self.forget_work()
+        return redact(value)
+
+    def _exchange(self, exchange: Exchange) -> Exchange:
+        return replace(
+            exchange,
+            request=self._request(exchange.request),
+            response=exchange.response and self._response(exchange.response),
+            error=exchange.error and self.text(exchange.error),
+            agent=exchange.agent and self.text(exchange.agent),
+            parent=exchange.parent and self.text(exchange.parent),
+        )
+
+    def _request(self, request: Request) -> Request:
+        headers = self._headers(request.headers)
+        url = self.url(request.url, provider=is_provider(request))
+        if isinstance(request.body, Document):
+            body = Document(self.value(request.body.value))
+        else:
+            body = self._content(request.body, request.headers)
+        return replace(request, url=url, headers=headers, body=body)
+
+    def _response(self, response: Response) -> Response:
+        response = replace(response, headers=self._headers(response.headers))
+        return with_body(response, self._content(response.body, response.headers))
+
+    def _content(self, data: bytes, headers: Headers) -> bytes:
+        text = data.decode(errors="surrogateescape")
+        is_form = "urlencoded" in header(headers, "content-type") and not text.startswith("{")
+        masked = self._pairs(text) if is_form or _FORM.fullmatch(data) else self.text(text)
+        return data if masked == text else masked.encode(errors="surrogateescape")
+
+    def _pairs(self, query: str, *, provider: bool = False) -> str:
+        pairs: list[str] = []
+        for pair in query.split("&"):
+            raw_name, _, raw = pair.partition("=")
+            name, value = unquote_plus(raw_name), unquote_plus(raw)
+            if is_secret(name, value) or (provider and value and name in ("key", "token")):
+                pair = f"{raw_name}={self._mask(value)}"
+            elif value != raw:
+                self.text(value)  # Learns a secret that the percent-encoding hides.
+            pairs.append(self.text(pair))
+        return "&".join(pairs)
+
+    def _item(self, item: Json) -> Json:
+        """A conversation's messages come again with every turn. Each is redacted and kept once."""
+        if not isinstance(item, str | dict | list):
+            return item
+        key = jsontree.dumps(item)
+        if key not in self._items:
+            self._items[key] = self.value(item, depth=2)
+        return self._items[key]
+
+    def _field(self, name: str, value: Json, depth: int) -> Json:
+        if isinstance(value, str | int) and not isinstance(value, bool):
+            if is_secret(name, str(value)):
+                return self._mask(str(value))
+        return (
+            self._item(value) if depth == 1 and isinstance(value, str) else self.value(value, depth)
+        )
+
+    def _headers(self, headers: Headers) -> Headers:
+        return tuple((name, self._header(name, value)) for name, value in headers)
+
+    def _header(self, name: str, value: str) -> str:
+        if name in ("cookie", "set-cookie"):
+            if "=" not in value:
+                return PLACEHOLDER
+            # Set-Cookie's attributes stay, so that a client on replay keeps the cookie as it did.
+            return _COOKIE.sub(self._cookie, value, count=1 if name == "set-cookie" else 0)
+        if not value or not names.is_credential_header(name):
+            return self.text(value)
+        scheme = _SCHEME.fullmatch(value)
+        if not scheme:
+            return self._mask(value)
+        if scheme[1].lower() == "basic":
+            with suppress(ValueError):
+                user, _, password = base64.b64decode(scheme[2]).decode().partition(":")
+                self.secrets.learn(password or user)
+        return f"{scheme[1]} {self._mask(scheme[2])}"
+
+    def _cookie(self, value: re.Match[str]) -> str:
+        return self._mask(value[0]) if looks_secret(value[0]) else PLACEHOLDER
+
+    def _mask(self, secret: str) -> str:
+        self.secrets.learn(secret)
+        return PLACEHOLDER
+
+    def _find(self, text: str) -> Iterator[Edit]:
+        spans = [match.span(1) for _, match in find_keys(text)]
+        for start, end in [*spans, *find_fields(text)]:
+            self.secrets.learn(unquote(text[start:end]))
+            yield Edit(start, end, PLACEHOLDER)
+        yield from self.secrets.find(text)

@@ -1,0 +1,65 @@
+"""Recorded text made safe and short enough to show."""
+
+import re
+from difflib import SequenceMatcher
+
+from .cassette.delta import shared_prefix
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_TOKEN = re.compile(r"\w{1,30}\s?|\W")
+_CONTEXT = 32
+_LONGEST_CHANGE = 120
+_MOST_HUNKS = 3
+_MOST_TOKENS = 6000
+
+
+def printable(text: str) -> str:
+    """One line that no terminal takes for a command."""
+    return _CONTROL.sub(lambda m: _NAMED.get(m[0]) or f"\\u{ord(m[0]):04x}", text)
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def excerpts(old: str, new: str) -> tuple[str, str]:
+    """The places where two long texts differ, each with a few words around it."""
+    hunks = _hunks(old, new)[:_MOST_HUNKS]
+    return _excerpt(old, [h[:2] for h in hunks]), _excerpt(new, [h[2:] for h in hunks])
+
+
+def _hunks(old: str, new: str) -> list[tuple[int, int, int, int]]:
+    head = shared_prefix(old, new)
+    tail = shared_prefix(old[head:][::-1], new[head:][::-1])
+    middles = old[head : len(old) - tail], new[head : len(new) - tail]
+    whole = [(head, len(old) - tail, head, len(new) - tail)]
+    if not _LONGEST_CHANGE < max(map(len, middles)) < 10 * _MOST_TOKENS:
+        return whole
+    a, b = ([m.start() for m in _TOKEN.finditer(text)] + [len(text)] for text in middles)
+    if max(len(a), len(b)) > _MOST_TOKENS:
+        return whole
+    matcher = SequenceMatcher(None, _TOKEN.findall(middles[0]), _TOKEN.findall(middles[1]))
+    return [
+        (head + a[i], head + a[i_end], head + b[j], head + b[j_end])
+        for tag, i, i_end, j, j_end in matcher.get_opcodes()
+        if tag != "equal"
+    ]
+
+
+def _excerpt(text: str, changes: list[tuple[int, int]]) -> str:
+    out, shown = "", 0
+    for change_start, change_end in changes:
+        start = max(change_start - _CONTEXT, shown)
+        end = min(change_end + _CONTEXT, change_start + _LONGEST_CHANGE)
+        if start > shown:
+            start = text.find(" ", start, change_start - _CONTEXT // 2) + 1 or start
+            out += "…"
+        if end < len(text):
+            end = max(text.rfind(" ", change_end + _CONTEXT // 2, end), 0) or end
+        out, shown = out + text[start:end], max(end, shown)
+    return out + ("…" if shown < len(text) else "")

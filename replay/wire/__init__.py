@@ -1,0 +1,1 @@
+"""The formats that bodies travel in: JSON, forms, compression and event streams."""

@@ -1,0 +1,31 @@
+"""Replaces stretches of text and leaves every other character as it was."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+type Finder = Callable[[str], Iterable[Edit]]
+
+
+def apply(text: str, edits: Iterable[Edit]) -> str:
+    """Where edits overlap, the first one's text replaces all that they cover."""
+    out: list[str] = []
+    done = 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end, len(edit.text))):
+        if edit.start >= done:
+            out += text[done : edit.start], edit.text
+        done = max(done, edit.end)
+    return "".join(out) + text[done:] if out else text
+
+
+def occurrences(text: str, old: str, new: str) -> Iterable[Edit]:
+    start = text.find(old)
+    while start >= 0:
+        yield Edit(start, start + len(old), new)
+        start = text.find(old, start + len(old))

@@ -1,0 +1,145 @@
+"""JSON that loses nothing.
+
+orjson does nearly all the work. It rounds an integer past 64 bits, and refuses `NaN` and a lone
+surrogate; a request that holds one must still match exactly, so those take the standard parser.
+"""
+
+import json
+import math
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Self
+
+import orjson
+
+from ..limits import JSON_DEPTH
+
+type Json = bool | int | float | str | list[Json] | dict[str, Json] | None
+type JsonPath = tuple[str | int, ...]
+
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_LONG_NUMBER = b"0" * 19
+_ORJSON_DEPTH = 254
+_PLAIN_KEY = re.compile(r"[A-Za-z_][\w-]*")
+
+
+class _Spelled(float):
+    """A number that no float holds, kept as it was written."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def loads(data: bytes | str) -> Json:
+    """Parse JSON, or raise `ValueError`."""
+    if isinstance(data, str):
+        data = data.encode(errors="surrogatepass")
+    if _LONG_NUMBER not in data.translate(_DIGITS_AS_ZEROS):
+        try:
+            return orjson.loads(data)
+        except orjson.JSONDecodeError:
+            pass
+    try:
+        text = data.decode()
+        return json.loads(text, parse_float=_parse_float, parse_constant=_Spelled)
+    except (RecursionError, InvalidOperation) as error:
+        raise ValueError("nested too deeply, or a number out of range") from error
+
+
+def container(data: bytes | str) -> dict[str, Json] | list[Json] | None:
+    """The object or array that `data` spells, if it is one and is within the depth limit."""
+    if data[:64].lstrip()[:1] not in ("{", "[", b"{", b"["):
+        return None
+    try:
+        value = loads(data)
+    except ValueError:
+        return None
+    if not isinstance(value, dict | list):
+        return None
+    return value if len(data) < 2 * JSON_DEPTH or _within_depth(value) else None
+
+
+def dumps(value: Json, *, sort: bool = False) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort else 0)
+    except TypeError:
+        return _spell(value, sort).encode()
+
+
+def canonical(value: Json) -> bytes:
+    """Equal bytes mean equal values. Unequal ones may still differ only as 1 does from 1.0."""
+    return dumps(value, sort=True)
+
+
+def identical(a: Json, b: Json) -> bool:
+    """Python's `==` alone would take `true` for `1`."""
+    return a is b or (a == b and canonical(a) == canonical(b))
+
+
+def same_number(a: Json, b: Json) -> bool:
+    if isinstance(a, bool) or isinstance(b, bool):
+        return False
+    if not isinstance(a, int | float) or not isinstance(b, int | float):
+        return False
+    x, y = dumps(a).decode(), dumps(b).decode()
+    return x == y or Decimal(x) == Decimal(y)
+
+
+def is_standard(value: Json) -> bool:
+    """Whether every JSON parser reads it: it holds no `NaN` or `Infinity`."""
+    if isinstance(value, dict):
+        return all(map(is_standard, value.values()))
+    if isinstance(value, list):
+        return all(map(is_standard, value))
+    return not isinstance(value, _Spelled) or value.text[-1].isdigit()
+
+
+def format_path(path: JsonPath) -> str:
+    """`("$", "messages", 2, "a b")` is `$.messages[2]["a b"]`."""
+    root, *parts = path
+    return str(root) + "".join(
+        f".{part}"
+        if isinstance(part, str) and _PLAIN_KEY.fullmatch(part)
+        else f"[{dumps(part).decode()}]"
+        for part in parts
+    )
+
+
+def _parse_float(text: str) -> float:
+    number = float(text)
+    exact = math.isfinite(number) and Decimal(text) == Decimal(repr(number))
+    return number if exact else _Spelled(text)
+
+
+def _within_depth(value: Json) -> bool:
+    # orjson's own depth check is the only one that runs at native speed.
+    padded = value
+    for _ in range(_ORJSON_DEPTH - JSON_DEPTH):
+        padded = [padded]
+    try:
+        orjson.dumps(padded)
+    except TypeError:
+        level = [value]
+        for _ in range(JSON_DEPTH):
+            level = [child for parent in level for child in _children(parent)]
+        return not any(isinstance(child, dict | list) for child in level)
+    return True
+
+
+def _children(value: Json) -> list[Json]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []
+
+
+def _spell(value: Json, sort: bool) -> str:
+    if isinstance(value, dict):
+        keys = sorted(value) if sort else value
+        return "{" + ",".join([f"{json.dumps(k)}:{_spell(value[k], sort)}" for k in keys]) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join([_spell(item, sort) for item in value]) + "]"
+    return value.text if isinstance(value, _Spelled) else json.dumps(value)
