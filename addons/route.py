@@ -36,7 +36,9 @@ class Route:
         target = quote(live.data.path, safe=_ASCII)
         host = f"[{live.host}]" if ":" in live.host else live.host
         url, route = f"{live.scheme}://{hostport(live.scheme, host, live.port)}{target}", None
-        agent, parent = (text_headers(live).pop(f"x-wiretape-{n}", None) for n in ("agent", "parent"))
+        agent, parent = (
+            text_headers(live).pop(f"x-wiretape-{n}", None) for n in ("agent", "parent")
+        )
         try:
             if self._is_own(live):
                 url, route = self._redirect(live, target)

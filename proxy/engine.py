@@ -1,6 +1,6 @@
 """Runs mitmproxy inside this process, on a socket that is already bound.
 
-Every use of mitmproxy beyond its documented addon API is in this module.
+Every use of mitmproxy beyond its documented addon API is here and in `slim.py`.
 """
 
 import asyncio

@@ -69,6 +69,9 @@ class Run:
     ) -> None:
         import asyncio
 
+        from . import slim  # noqa: F401 # pyright: ignore[reportUnusedImport]
+
+        # isort: split
         from . import engine
 
         async def serve() -> None:

@@ -1,0 +1,1 @@
+"""What the tests share: loopback upstreams, and ways to run wiretape."""
