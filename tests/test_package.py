@@ -13,6 +13,7 @@ MAY_IMPORT = {
     "proxy": {"addons", "certs", "replay", "trajectory"},
     "addons": {"replay"},
     "certs": {"replay"},
+    "trajectory": {"replay"},
     "replay": set(),
 }
 

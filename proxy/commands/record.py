@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
+from .. import options
 from ..recording import record
 from ..run import Launch
-from . import options
 
 
 @click.command("record")

@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 from ...replay.replayer import ReplayOptions
+from .. import options
 from ..replaying import replay
 from ..run import Launch
-from . import options
 
 
 @click.command("replay")

@@ -4,10 +4,10 @@ from typing import Any
 import click
 
 from ...replay.replayer import ReplayOptions
+from .. import options
 from ..recording import record
 from ..replaying import replay
 from ..run import Launch
-from . import options
 
 
 @click.group("serve")

@@ -1,0 +1,1 @@
+"""Reads the recordings of other tools, one module for each dialect."""

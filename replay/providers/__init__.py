@@ -1,0 +1,1 @@
+"""Decodes the API of each model provider into one neutral step."""

@@ -1,0 +1,1 @@
+"""Reads a finished cassette as what the agent did."""
