@@ -1,0 +1,1 @@
+"""Agents on real frameworks, and the loopback servers that they are recorded against."""

@@ -1,0 +1,6 @@
+from google import genai
+from trip import QUESTION, ferries, weather
+
+with genai.Client() as client:
+    chat = client.chats.create(model="gemini-2.5-flash", config={"tools": [weather, ferries]})
+    print(chat.send_message(QUESTION).text)

@@ -1,0 +1,24 @@
+from itertools import pairwise
+
+import pytest
+
+from frameworks.scenarios import ANSWER, OTHER_DAYS, SCENARIOS, is_green, is_red
+from wiretape.replay.cassette.reader import read_cassette
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)
+def test_agent_replays_green_and_fails_on_another_tool_argument(cli, upstream, scenario):
+    recorded = scenario.record(cli, upstream)
+
+    assert set(recorded.out.splitlines()) == {ANSWER}
+    exchanges = read_cassette(cli.cassette).exchanges
+    assert all(e.request.url.startswith("http://127.0.0.1:") for e in exchanges)
+    assert [trait for trait in scenario.traits if trait not in cli.cassette.read_text()] == []
+    if scenario.parallel:
+        assert any(a.end is None or b.start < a.end for a, b in pairwise(exchanges))
+
+    replayed = cli.replay(scenario.command())
+    assert is_green(replayed, recorded), replayed.err
+
+    drifted = cli.replay(scenario.command(OTHER_DAYS))
+    assert is_red(drifted), drifted.err
