@@ -34,6 +34,7 @@ def serve(transport):
     app = tools.sse_app() if transport == "sse" else tools.streamable_http_app()
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:

@@ -30,7 +30,8 @@ class Scenario:
     mcp_transport: str | None = None
     traits: tuple[str, ...] = ()
     """Text that the cassette must hold, or the run no longer shows what it is here for."""
-    parallel: bool = True
+    overlaps: bool = True
+    """google-genai runs tools in turn; over SSE, a POST ends before its tool does."""
 
     def command(self, days=DAYS):
         script = Path(__file__).parent / "agents" / f"on_{self.agent}.py"
@@ -70,9 +71,9 @@ SCENARIOS = {
     "openai-agents": Scenario(
         "openai_agents", stand_ins.openai_responses, traits=("agents-sdk:run:",)
     ),
-    "google-genai": Scenario("google_genai", stand_ins.gemini, parallel=False),
+    "google-genai": Scenario("google_genai", stand_ins.gemini, overlaps=False),
     "boto3": Scenario("boto3", stand_ins.bedrock, traits=("vnd.amazon.eventstream",)),
     "mcp-stateless": Scenario("mcp", None, "stateless", ("server/discover", "progressToken")),
     "mcp-session": Scenario("mcp", None, "session", ("mcp-session-id", "progressToken")),
-    "mcp-sse": Scenario("mcp", None, "sse", ("?session_id=", "progressToken")),
+    "mcp-sse": Scenario("mcp", None, "sse", ("?session_id=", "progressToken"), overlaps=False),
 }

@@ -62,7 +62,7 @@ def gemini(handler):
                 "candidatesTokenCount": 5,
                 "totalTokenCount": 25,
             },
-            "modelVersion": "gemini-2.5-flash",
+            "modelVersion": "gemini-3.5-flash-lite",
             "responseId": f"response-{handler.number}",
         }
     )

@@ -14,8 +14,9 @@ def test_agent_replays_green_and_fails_on_another_tool_argument(cli, upstream, s
     exchanges = read_cassette(cli.cassette).exchanges
     assert all(e.request.url.startswith("http://127.0.0.1:") for e in exchanges)
     assert [trait for trait in scenario.traits if trait not in cli.cassette.read_text()] == []
-    if scenario.parallel:
-        assert any(a.end is None or b.start < a.end for a, b in pairwise(exchanges))
+    if scenario.overlaps:
+        posts = [e for e in exchanges if e.request.method == "POST"]
+        assert any(later.start < earlier.end for earlier, later in pairwise(posts))
 
     replayed = cli.replay(scenario.command())
     assert is_green(replayed, recorded), replayed.err
