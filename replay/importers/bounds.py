@@ -1,0 +1,12 @@
+"""How much foreign input an import takes. Each limit is listed in docs/importing.md."""
+
+from ..limits import JSON_DEPTH, MIB
+
+FILE_BYTES = 512 * MIB
+"""The file on disk, and all of its bodies together once decompressed."""
+
+DEPTH = JSON_DEPTH + 10
+"""Room for the deepest JSON body inside the file's own structure."""
+
+ALIASED_BYTES = 32 * MIB
+"""What a YAML file's aliases may add to it."""

@@ -1,0 +1,84 @@
+"""Tells a file's format from its content, and hands it to that format's reader."""
+
+import codecs
+import json
+from pathlib import Path
+from typing import cast
+
+from pydantic import ValidationError
+
+from ..errors import CassetteError, LimitError
+from ..limits import BODY_BYTES, MIB
+from ..wire import jsontree
+from ..wire.compression import Inflater
+from . import flows, har, tnetstring, vcr_go, vcr_python, vcr_ruby, yamltree
+from .bounds import FILE_BYTES
+from .draft import Draft
+from .yamltree import Tree
+
+_READERS = (har, vcr_ruby, vcr_go, vcr_python)
+"""Each has `recognises` and `read`. The first to recognise a file reads it."""
+
+_PACKINGS = {b"\x1f\x8b": "gzip", b"\x78\x9c": "deflate"}
+
+
+def read_draft(path: Path) -> Draft:
+    """The file's exchanges, not yet redacted."""
+    try:
+        return _read(_unpacked(_contents(path)))
+    except OSError as error:
+        raise CassetteError(f"cannot read {path}: {error.strerror}") from None
+    except LimitError as error:
+        raise LimitError(f"cannot import {path}: {error}") from None
+    except ValidationError as error:  # Its own text would quote the file, secrets and all.
+        first = error.errors()[0]
+        where = jsontree.format_path(("$", *first["loc"]))
+        reason = first["msg"].removeprefix("Value error, ").partition(" or instance of")[0]
+        raise CassetteError(f"cannot import {path}: {where}: {reason}") from None
+    except ValueError as error:
+        raise CassetteError(f"cannot import {path}: {error}") from None
+
+
+def _contents(path: Path) -> bytes:
+    if path.stat().st_size <= FILE_BYTES:
+        with path.open("rb") as file:
+            data = file.read(FILE_BYTES + 1)  # A pipe has no size to check beforehand.
+        if len(data) <= FILE_BYTES:
+            return data
+    raise LimitError(f"it is larger than the limit of {FILE_BYTES // MIB} MiB")
+
+
+def _unpacked(data: bytes) -> bytes:
+    if data[:2] not in _PACKINGS:
+        return data
+    try:
+        return Inflater(_PACKINGS[data[:2]]).feed(data)
+    except LimitError:
+        raise LimitError(f"it unpacks to more than the limit of {BODY_BYTES // MIB} MiB") from None
+    except ValueError:
+        raise ValueError("it is compressed, and damaged") from None
+
+
+def _read(data: bytes) -> Draft:
+    if tnetstring.OPENING.match(data):
+        return flows.read(tnetstring.values(data))
+    tree = _tree(data.removeprefix(codecs.BOM_UTF8))
+    for reader in _READERS:
+        if reader.recognises(tree):
+            return reader.read(tree)
+    if tree is None:
+        raise ValueError("it is empty")
+    raise ValueError("it is no recording of VCR.py, Ruby VCR, go-vcr or mitmproxy, and no HAR")
+
+
+def _tree(data: bytes) -> Tree:
+    if not data.lstrip().startswith((b"{", b"[")):
+        return yamltree.loads(data)
+    if data.startswith(b'{"type":"header","wiretape"'):
+        raise ValueError("it is a wiretape cassette already")
+    try:
+        return cast(Tree, jsontree.loads(data))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON at line {error.lineno}: {error.msg}") from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text") from None

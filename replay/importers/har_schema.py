@@ -1,0 +1,85 @@
+"""The parts of HAR 1.2 that an import reads, with the custom fields of the tools that write it."""
+
+from typing import Annotated
+
+from pydantic import AwareDatetime, Field
+
+from ..cassette.model import Ending, Via
+from .fields import AnyHeaders, Many, Seconds, Shape, Status, Text
+
+
+class Param(Shape):
+    name: Text
+    value: Text | None = None
+
+
+class Body(Shape):
+    """A request's `postData`, or a response's `content`."""
+
+    mime_type: Text | None = Field(default=None, alias="mimeType")
+    text: Text | None = None
+    params: Many[Param] = Field(default=[])
+    size: float | None = None
+    encoding: Text | None = None
+    custom_encoding: Text | None = Field(default=None, alias="_encoding")
+    is_hex: bool = Field(default=False, alias="_isBinary")
+
+
+class HarRequest(Shape):
+    method: Text
+    url: Text
+    headers: AnyHeaders = ()
+    post_data: Body | None = Field(default=None, alias="postData")
+    body_size: float | None = Field(default=None, alias="bodySize")
+
+
+class HarResponse(Shape):
+    status: Status | Annotated[int, Field(le=0)] | None = None
+    headers: AnyHeaders = ()
+    content: Body | None = None
+    error: Text | None = Field(default=None, alias="_error")
+
+
+class OwnEntry(Shape):
+    """What `wiretape export har` adds, because HAR has no place for it."""
+
+    id: Annotated[str, Field(pattern=r"^[!-~]+$")]
+    start: Seconds | None = None
+    end: Seconds | None = None
+    ending: Ending = "complete"
+    error: Text | None = None
+    agent: Text | None = None
+    parent: Text | None = None
+    route: Text | None = None
+    at: Seconds | None = None
+    chunks: list[tuple[Seconds | None, Annotated[int, Field(ge=0)]]] = Field(default=[])
+
+
+class OwnLog(Shape):
+    recorded_at: AwareDatetime | None = None
+    via: Via = "both"
+    routes: dict[str, Text] = Field(default={})
+    partial: bool = False
+
+
+class Timings(Shape):
+    receive: float | None = None
+
+
+class Entry(Shape):
+    started: Text | None = Field(default=None, alias="startedDateTime")
+    time: float | None = None
+    timings: Timings | None = None
+    request: HarRequest
+    response: HarResponse | None = None
+    own: OwnEntry | None = Field(default=None, alias="_wiretape")
+
+
+class Log(Shape):
+    entries: Many[Entry]
+    polly_name: Text | None = Field(default=None, alias="_recordingName")
+    own: OwnLog | None = Field(default=None, alias="_wiretape")
+
+
+class File(Shape):
+    log: Log

@@ -1,0 +1,67 @@
+"""go-vcr, v1 to v4, which write cassette versions 1 and 2. They keep durations, but no starts."""
+
+from dataclasses import replace
+from urllib.parse import parse_qsl, urlencode
+
+from ..cassette.model import Exchange, Header, header
+from .bodies import FORM
+from .draft import Draft
+from .fields import AnyHeaders, Content, Many, Shape, Status, Text
+from .yamltree import Tree
+
+
+class _Request(Shape):
+    method: Text
+    url: Text
+    headers: AnyHeaders = ()
+    body: Content = b""
+    content_length: int = 0
+    form: dict[str, Many[Text]] | None = None
+
+    def posted(self) -> list[tuple[str, str]]:
+        """Go's parsed form holds the query's values too."""
+        query = parse_qsl(self.url.partition("?")[2], keep_blank_values=True)
+        fields = (self.form or {}).items()
+        return [(name, v) for name, values in fields for v in values if (name, v) not in query]
+
+
+class _Response(Shape):
+    code: Status
+    headers: AnyHeaders = ()
+    body: Content = b""
+
+
+class _Interaction(Shape):
+    request: _Request
+    response: _Response
+
+
+class _File(Shape):
+    interactions: Many[_Interaction]
+
+
+def recognises(tree: Tree) -> bool:
+    match tree:
+        case {"interactions": [{"request": {"url": _} as request}, *_]}:
+            return "uri" not in request
+        case _:
+            return False
+
+
+def read(tree: Tree) -> Draft:
+    draft = Draft(Header(source="go-vcr"))
+    for interaction in _File.model_validate(tree).interactions:
+        asked, answer = interaction.request, interaction.response
+        headers, body = asked.headers, asked.body
+        kind = header(headers, "content-type")
+        if (posted := asked.posted()) and (FORM in kind or (body and not kind)):
+            body = body or urlencode(posted).encode()
+            headers = headers if kind else (*headers, ("content-type", FORM))
+        is_lost = not body and asked.content_length > 0
+        request = draft.request(
+            asked.method or "GET", asked.url, headers, None if is_lost else body
+        )
+        response = draft.response(request, answer.code, answer.headers, answer.body)
+        draft.add(Exchange("", request, response))
+    draft.header = replace(draft.header, recorded_at=draft.server_date())
+    return draft

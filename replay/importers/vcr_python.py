@@ -1,0 +1,116 @@
+"""VCR.py: the classic layout, its httpx stub's, pydantic-ai's `parsed_body` and LangChain's."""
+
+import base64
+from dataclasses import replace
+from typing import Any, cast
+from urllib.parse import urlencode
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from ..cassette.editing import without_checksums
+from ..cassette.model import Exchange, Header, header
+from ..wire import jsontree
+from .draft import Draft
+from .fields import AnyHeaders, Many, Shape, Status, Text
+from .yamltree import Tree
+
+
+class _Message(Shape):
+    headers: AnyHeaders = ()
+    body: Any = Field(None, validation_alias=AliasChoices("body", "content", "_body"))
+    parsed_body: Any = None
+
+    def content(self) -> bytes | None:
+        if "parsed_body" in self.model_fields_set:
+            return _json(self.parsed_body)
+        return _bytes(self.body)
+
+
+class _Request(_Message):
+    method: Text
+    uri: Text
+
+    def content(self) -> bytes | None:
+        content = super().content()
+        if content is None and isinstance(body := self.body, dict) and "state" not in body:
+            # The aiohttp stub stores what was passed as `json=` or `data=`.
+            if "urlencoded" in header(self.headers, "content-type"):
+                return urlencode(cast(dict[str, Any], body), doseq=True).encode()
+            return _json(body)
+        return content
+
+
+class _Response(_Message):
+    status: Status = Field(
+        validation_alias=AliasChoices(AliasPath("status", "code"), "status_code", "status")
+    )
+
+
+class _Interaction(Shape):
+    request: _Request
+    response: _Response
+
+
+class _File(Shape):
+    interactions: Many[_Interaction]
+
+
+def recognises(tree: Tree) -> bool:
+    return isinstance(tree, dict) and ("interactions" in tree or _is_unzipped(tree))
+
+
+def read(tree: Tree) -> Draft:
+    if isinstance(tree, dict) and _is_unzipped(tree):
+        requests, responses = tree["requests"], tree["responses"]
+        if not isinstance(requests, list) or not isinstance(responses, list):
+            raise ValueError("its requests and responses should be lists")
+        if len(requests) != len(responses):
+            raise ValueError("it has not as many responses as requests")
+        pairs = zip(requests, responses, strict=True)
+        tree = {"interactions": [{"request": a, "response": b} for a, b in pairs]}
+    draft = Draft(Header(source="vcrpy"))
+    for interaction in _File.model_validate(tree).interactions:
+        asked, answer = interaction.request, interaction.response
+        request = draft.request(asked.method, asked.uri, asked.headers, asked.content())
+        is_respelled = "parsed_body" in answer.model_fields_set
+        headers = without_checksums(answer.headers) if is_respelled else answer.headers
+        response = draft.response(request, answer.status, headers, answer.content())
+        draft.add(Exchange("", request, response))
+    draft.header = replace(draft.header, recorded_at=draft.server_date())
+    return draft
+
+
+def _is_unzipped(tree: dict[str, Tree]) -> bool:
+    return "requests" in tree and "responses" in tree
+
+
+def _bytes(body: Tree) -> bytes | None:
+    """`None` for a Python object that held no bytes, such as a file or a generator."""
+    match body:
+        case None:
+            return b""
+        case bytes():
+            return body
+        case str():
+            return body.encode(errors="surrogatepass")
+        case {"string": inner} if len(body) == 1:
+            return _bytes(inner)
+        case {"base64_string": str(text)}:
+            return base64.b64decode(text)
+        case {"args": [list(parts)], "state": _}:  # An iterator over chunks.
+            return _bytes(parts)
+        case {"state": [bytes(data), *_]}:  # A BytesIO.
+            return data
+        case list() if all(isinstance(part, str | bytes) for part in body):
+            return b"".join(_bytes(part) or b"" for part in body)
+        case list() | dict():
+            return None
+        case _:
+            return jsontree.dumps(body)
+
+
+def _json(value: Any) -> bytes | None:
+    try:
+        return jsontree.dumps(value)
+    except TypeError:  # It holds bytes.
+        return None
