@@ -42,3 +42,22 @@ def _encode(frame: Frame) -> bytes:
     lengths = struct.pack(">II", length, len(frame.headers))
     message = lengths + _CHECKSUM.pack(zlib.crc32(lengths)) + frame.headers + frame.payload
     return message + _CHECKSUM.pack(zlib.crc32(message))
+
+
+_FIXED_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
+"""By a header's type. Types 6 (bytes) and 7 (text) give their own length."""
+_TEXT = 7
+
+
+def text_headers(frame: Frame) -> dict[str, str]:
+    """Those of its headers that are text, such as `:event-type`."""
+    found: dict[str, str] = {}
+    data, at = frame.headers, 0
+    while at < len(data) and (name_end := at + 1 + data[at]) < len(data):
+        name, kind, at = data[at + 1 : name_end], data[name_end], name_end + 1
+        if (size := _FIXED_SIZES.get(kind)) is None:
+            size, at = int.from_bytes(data[at : at + 2]), at + 2
+        if kind == _TEXT:
+            found[name.decode(errors="replace")] = data[at : at + size].decode(errors="replace")
+        at += size
+    return found

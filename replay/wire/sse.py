@@ -1,0 +1,49 @@
+"""Splits a whole body into its events: server-sent events, JSON Lines or a JSON array.
+
+The form is told from the bytes, because an imported cassette's content type can be wrong.
+"""
+
+from codecs import BOM_UTF8
+from typing import NamedTuple
+
+from . import jsontree
+from .jsontree import Json
+
+
+class Event(NamedTuple):
+    name: str
+    data: bytes
+
+
+def events(body: bytes) -> list[Event]:
+    """The server-sent events that hold data, even a last one with no blank line after it."""
+    found: list[Event] = []
+    name = b""
+    data: list[bytes] = []
+    for line in [*body.removeprefix(BOM_UTF8).splitlines(), b""]:
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            name = value.strip()
+        elif not line:
+            if data:
+                found.append(Event(name.decode(errors="replace") or "message", b"\n".join(data)))
+            name, data = b"", []
+    return found
+
+
+def objects(body: bytes) -> list[dict[str, Json]]:
+    """The JSON objects of a body, streamed or not. The rest, such as `[DONE]`, is left out."""
+    body = body.removeprefix(BOM_UTF8)
+    if (whole := jsontree.container(body)) is not None:
+        values = [whole]
+    else:
+        pieces = [event.data for event in events(body)] or body.splitlines()
+        values = [jsontree.container(piece) for piece in pieces]
+    return [
+        item
+        for value in values
+        for item in (value if isinstance(value, list) else [value])
+        if isinstance(item, dict)
+    ]
