@@ -63,7 +63,7 @@ def _tools(value: Json) -> tuple[Tool, ...]:
 
 
 def _message(value: Json) -> Message:
-    parts = [value] if isinstance(value, str) else items(value, "parts")
+    parts: list[Json] = [value] if isinstance(value, str) else items(value, "parts")
     return _parts(parts).message(text(value, "role"))
 
 

@@ -1,4 +1,4 @@
-"""What every provider's module works with: the request, a memo, and a message being put together."""
+"""What every provider's module works with: the request, a memo, and a message in the making."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ _ROLES: dict[str, Role] = {
 class Call:
     request: Request
     path: str
-    """The URL up to its query, unescaped. Only its end says anything: a gateway adds to the start."""
+    """The URL up to its query, unescaped. Only its end counts: a gateway adds to the start."""
     body: Object
     """Empty unless a JSON object was posted."""
 
@@ -66,7 +66,7 @@ class Memo:
     def conversation(
         self, read: Callable[[Json], Message], values: list[Json], system: str = ""
     ) -> tuple[str | None, tuple[Message, ...]]:
-        """The system prompt, with the system messages that open `values`, and the other messages."""
+        """The system prompt, with the system messages that open `values`, and the rest."""
         prompts, start = [system], 0
         while start < len(values) and (message := self.one(read, values[start])).role == "system":
             prompts.append(message.text)
