@@ -77,7 +77,7 @@ def whole_response(
     return response
 
 
-def error_response(code: str, message: str, status: int = 400) -> http.Response:
+def error_response(code: str, message: str, status: int = 400, instead: Json = None) -> http.Response:
     """An error that no SDK retries, in a shape from which each of them shows the message."""
     error: Json = {"type": code, "code": code, "message": message}
     headers = [
@@ -85,7 +85,7 @@ def error_response(code: str, message: str, status: int = 400) -> http.Response:
         (b"x-should-retry", b"false"),
         (b"x-amzn-errortype", code.title().replace("_", "").encode()),
     ]
-    body = jsontree.dumps({"type": "error", "error": error, "message": message})
+    body = jsontree.dumps(instead or {"type": "error", "error": error, "message": message})
     return whole_response(status, headers, body)
 
 

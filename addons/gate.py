@@ -1,8 +1,10 @@
 """Holds each piece of a replayed answer until it is due. `replay/matching/order.py` says when."""
 
 import asyncio
+from collections import deque
 from contextlib import suppress
 
+from ..replay.matching.jsonrpc import Piece
 from ..replay.replayer import Replayer
 
 _SPACING = 0.02
@@ -27,24 +29,41 @@ class Gate:
         self.notify()
 
     def answered(self, index: int, at: float | None) -> None:
-        self._schedule.answered(index)
+        self._replayer.answered(index)
         self._last_answer = (at or 0, self._clock())
         self.notify()
 
-    async def wait(self, index: int, at: float | None, silence: float = 0) -> bool:
-        """Wait for the piece recorded at `at`, which came `silence` seconds after the last.
+    async def wait(self, index: int, at: float | None) -> None:
+        """Wait until the piece of this answer that was recorded at `at` is due."""
+        if at is not None:
+            await self._paced(index, at)
+            await self._in_turn(index, at)
 
-        False means that it will never be due, as the run has left the recording.
+    async def next_piece(self, index: int, pending: deque[Piece], since: float) -> Piece | None:
+        """Take the next piece of a standing stream that is due; the last one came at `since`.
+
+        `None` means that none ever will be, as the run has left the recording.
         """
-        if at is None:
-            return True
-        start = self._replayer.cassette.exchanges[index].start
-        if self._replayer.options.pace == "recorded" and start is not None:
-            await asyncio.sleep(self._asked_at[index] + at - start - self._clock())
-        if index in self._schedule.standing:
-            return await self._after_its_cause(at, silence)
-        await self._in_turn(index, at)
-        return True
+        schedule, first = self._schedule, pending[0]
+        await self._paced(index, first.at or 0)
+        cause = schedule.cause(first.at or 0) if first.answers is None else first.answers
+        # Where calls overlapped, the last request before a chunk may not be what caused it.
+        patience = self._replayer.settings.grace + ((first.at or 0) - since) * (first.answers is None)
+        deadline = None if schedule.sequential else self._clock() + patience
+        while cause is not None and not schedule.was_asked(cause):
+            is_late = schedule.was_skipped(cause) if deadline is None else self._clock() >= deadline
+            if is_late or self._replayer.has_finding:
+                if first.answers is None and not self._replayer.has_finding:
+                    break
+                # A result must not come before its request, nor hold up the ones behind it.
+                for piece in pending:
+                    if piece.answers is not None and schedule.was_asked(piece.answers):
+                        pending.remove(piece)
+                        return piece
+                if self._replayer.has_finding:
+                    return None
+            await self._change(None if is_late else deadline)
+        return pending.popleft()
 
     async def space(self, index: int, at: float | None) -> None:
         """Before an answer's last piece: leave some of the gap that the recording had."""
@@ -59,7 +78,7 @@ class Gate:
             await self._changed.wait()
 
     async def _in_turn(self, index: int, at: float) -> None:
-        grace = self._replayer.options.grace
+        grace = self._replayer.settings.grace
         awaited, deadline = None, 0.0
         while not self._replayer.has_finding and (moment := self._schedule.awaited(at)):
             if moment != awaited:  # The grace measures a standstill, not the whole wait.
@@ -74,18 +93,10 @@ class Gate:
             else:
                 await self._change(deadline)
 
-    async def _after_its_cause(self, at: float, silence: float) -> bool:
-        cause = self._schedule.cause(at)
-        # Where calls overlapped, the last request before a chunk may not be what caused it.
-        patience = silence + self._replayer.options.grace
-        deadline = None if self._schedule.sequential else self._clock() + patience
-        while cause is not None and not self._schedule.was_asked(cause):
-            if self._replayer.has_finding:
-                return False
-            if self._schedule.was_skipped(cause) if deadline is None else self._clock() >= deadline:
-                break
-            await self._change(deadline)
-        return True
+    async def _paced(self, index: int, at: float) -> None:
+        start = self._replayer.cassette.exchanges[index].start
+        if self._replayer.settings.pace == "recorded" and start is not None:
+            await asyncio.sleep(self._asked_at[index] + at - start - self._clock())
 
     async def _change(self, deadline: float | None) -> None:
         with suppress(TimeoutError):

@@ -35,7 +35,7 @@ class Record:
         )
 
     def request(self, flow: http.HTTPFlow) -> None:
-        if (call := call_of(flow)) and not flow.response:
+        if (call := call_of(flow)) and not flow.response and self._recorder.wants(call.request):
             self._takes[flow.id] = self._recorder.begin(
                 call.request, age=call.age, agent=call.agent, parent=call.parent
             )

@@ -1,6 +1,7 @@
 """Answers each request from the cassette, or refuses it."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from mitmproxy import connection, http, tls
@@ -8,6 +9,8 @@ from mitmproxy import connection, http, tls
 from ..replay.cassette.model import Exchange, Request, Response, header
 from ..replay.diagnosis import refusal_message
 from ..replay.findings import Finding
+from ..replay.matching import jsonrpc
+from ..replay.matching.jsonrpc import Piece
 from ..replay.matching.order import last_byte
 from ..replay.replayer import Replayer
 from .call import ID_HEADER, call_of, error_response, whole_response, wire_headers
@@ -37,16 +40,21 @@ class Replay:
     def tls_failed_client(self, data: tls.TlsData) -> None:
         host, port = data.context.server.address or ("?", 0)
         reason = "broke off at the TLS handshake: its client must trust the file in $SSL_CERT_FILE"
-        self.unroutable(Request("CONNECT", f"https://{host}:{port}"), reason)
+        request = Request("CONNECT", f"https://{host}:{port}/")
+        if not self._replayer.aside(request):
+            self.unroutable(request, reason)
 
     async def request(self, flow: http.HTTPFlow) -> None:
         call = call_of(flow)
         if call is None or flow.response:
             return
+        if local := self._replayer.aside(call.request):
+            flow.response = whole_response(local.status, wire_headers(local.headers), local.body)
+            return
         index = self._replayer.ask(call.request)
         if isinstance(index, Finding):
             self._refused(index)
-            flow.response = error_response("replay_mismatch", refusal_message(index))
+            flow.response = _refusal(call.request, index)
             return
         self._gate.asked(index)
         exchange = self._replayer.cassette.exchanges[index]
@@ -54,9 +62,8 @@ class Replay:
             self._replayer.withdraw(index)
             flow.kill()
             return
-        self._replayer.serve(index)
-        response = exchange.response
-        if response and _is_streamed(exchange, response):
+        response = self._replayer.serve(index)
+        if response and self._is_streamed(index, exchange):
             self._stream(flow, index, exchange, response)
             return
         self._gate.answered(index, last_byte(exchange))
@@ -77,11 +84,11 @@ class Replay:
 
     async def _until_due(self, index: int, exchange: Exchange) -> None:
         response = exchange.response
-        if response is None and exchange.ending == "open":
+        is_unanswered = response is None and exchange.ending == "open"
+        if is_unanswered or index in self._replayer.schedule.standing:
             return
-        if response and _is_streamed(exchange, response):
-            if index not in self._replayer.schedule.standing:
-                await self._gate.wait(index, response.at)
+        if response and self._is_streamed(index, exchange):
+            await self._gate.wait(index, response.at)
             return
         await self._gate.wait(index, last_byte(exchange))
         await self._gate.space(index, last_byte(exchange))
@@ -101,7 +108,10 @@ class Replay:
         self, flow: http.HTTPFlow, index: int, exchange: Exchange, response: Response
     ) -> None:
         assert self._player.address
-        chunks = self._chunks(index, exchange, response)
+        if index in self._replayer.schedule.standing:
+            chunks = self._standing_chunks(index, exchange)
+        else:
+            chunks = self._chunks(index, exchange, response)
         path = self._player.ticket(Script(response.status, _headers(exchange, response), chunks))
         version = flow.request.http_version
         flow.request = http.Request.make(
@@ -112,29 +122,49 @@ class Replay:
     async def _chunks(
         self, index: int, exchange: Exchange, response: Response
     ) -> AsyncGenerator[bytes]:
-        previous, final = response.at or 0, last_byte(exchange)
+        final = last_byte(exchange)
         try:
             for data, at in response.pieces():
-                if not await self._gate.wait(index, at, (at or 0) - previous):
-                    raise BrokenOff
+                await self._gate.wait(index, at)
                 if at == final:
                     await self._gate.space(index, at)
-                previous = at or 0
                 yield data
         finally:
             self._gate.answered(index, final)
+        await self._end(exchange)
+
+    async def _standing_chunks(self, index: int, exchange: Exchange) -> AsyncGenerator[bytes]:
+        pending, since = deque(self._replayer.schedule.pieces[index]), exchange.start or 0
+        if exchange.ending != "open":  # Its end has a cause too, such as the end of the session.
+            pending.append(Piece(b"", exchange.end))
+        while pending:
+            piece = await self._gate.next_piece(index, pending, since)
+            if piece is None:
+                raise BrokenOff
+            since = piece.at or since
+            if piece.data:
+                yield self._replayer.piece(piece, index)
+        await self._end(exchange)
+
+    async def _end(self, exchange: Exchange) -> None:
         if exchange.ending == "open":
             # After a finding the agent may wait here for ever, for an answer that was refused.
             await self._gate.until_finding()
-        elif index in self._replayer.schedule.standing:
-            await self._gate.wait(index, exchange.end, (exchange.end or 0) - previous)
         if exchange.ending != "complete":
             raise BrokenOff
 
+    def _is_streamed(self, index: int, exchange: Exchange) -> bool:
+        response = exchange.response
+        if response is None or exchange.request.method == "HEAD" or response.status in (204, 304):
+            return False
+        if index in self._replayer.schedule.standing and response.status == 200:
+            return True
+        return bool(response.chunks) or exchange.ending != "complete"
 
-def _is_streamed(exchange: Exchange, response: Response) -> bool:
-    has_body = exchange.request.method != "HEAD" and response.status not in (204, 304)
-    return has_body and (bool(response.chunks) or exchange.ending != "complete")
+
+def _refusal(request: Request, finding: Finding) -> http.Response:
+    message = refusal_message(finding)
+    return error_response("replay_mismatch", message, instead=jsonrpc.error_reply(request, message))
 
 
 def _headers(exchange: Exchange, response: Response) -> list[tuple[bytes, bytes]]:

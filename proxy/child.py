@@ -16,22 +16,27 @@ _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 class Child:
     """Keeps our stdin, stdout and stderr. `ended` gives its exit code as a shell would."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], *, quiet: bool = False) -> None:
         # On a terminal it has to share our process group to read from it. Elsewhere a group of
         # its own means that a signal reaches all of its processes, and each of them once.
         self._own_group = not _has_terminal()
         self.ended = Future[int]()
+        # They stay blocked after an earlier run, so that nothing interrupts the saving of its
+        # results. The agent would inherit that.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
         try:
             self._process = subprocess.Popen(
-                command, env=environment, process_group=0 if self._own_group else None
+                command, env=environment, stdout=subprocess.DEVNULL if quiet else None, process_group=0 if self._own_group else None
             )
         except FileNotFoundError:
             raise WiretapeError(f"command not found: {command[0]}") from None
         except OSError as error:
             raise WiretapeError(f"cannot run {command[0]}: {error.strerror}") from None
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
-        for work in (self._wait, self._forward_signals):
-            threading.Thread(target=work, daemon=True).start()
+        self._closed = False
+        self._forwarder = threading.Thread(target=self._forward_signals, daemon=True)
+        self._forwarder.start()
+        threading.Thread(target=self._wait, daemon=True).start()
 
     def close(self) -> None:
         """End it, and whatever it left running."""
@@ -40,6 +45,9 @@ class Child:
             self.ended.result(timeout=2)
         if not self.ended.done():
             self._signal(signal.SIGKILL)
+        self._closed = True
+        signal.pthread_kill(self._forwarder.ident or 0, signal.SIGHUP)
+        self._forwarder.join()
 
     def _wait(self) -> None:
         code = self._process.wait()
@@ -48,6 +56,8 @@ class Child:
     def _forward_signals(self) -> None:
         while True:
             number, from_terminal = _next_signal()
+            if self._closed:
+                return
             if self._own_group or not from_terminal:  # A terminal signals the whole group itself.
                 self._signal(number)
 

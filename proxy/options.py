@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from ..replay.errors import WiretapeError
+from ..replay.matching.rules import Rule
+
 type _Decorator = Callable[[Any], Any]
 
 FILE = click.Path(path_type=Path)
@@ -26,6 +29,13 @@ def _routes(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> d
     return {name: url for name, _, url in (value.partition("=") for value in values)}
 
 
+def _rules(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[Rule]:
+    try:
+        return [Rule.parse(value) for value in values]
+    except ValueError as error:
+        raise WiretapeError(f"--ignore: {error}") from None
+
+
 cassette = click.argument("path", metavar="CASSETTE", type=FILE)
 agent = click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
 port = click.option(
@@ -37,44 +47,62 @@ port = click.option(
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing cassette.")
 
+ignore = click.option(
+    "--ignore",
+    multiple=True,
+    metavar="RULE",
+    callback=_rules,
+    help="Leave out a host, a /path, a $.json.path or a regex:PATTERN. Repeatable.",
+)
+
+# An option that is not given is None, which leaves the settings file's value standing.
 recording = together(
     overwrite,
     click.option(
         "--via",
         type=click.Choice(["both", "proxy", "base-url"]),
-        default="both",
         help="How the agent is pointed at the proxy. By default, both ways.",
     ),
     click.option(
         "--route",
-        "named_routes",
+        "routes",
         multiple=True,
         metavar="NAME=URL",
         callback=_routes,
         help="Serve URL at $WIRETAPE_URL/NAME.",
     ),
+    ignore,
+)
+
+matching = together(
+    click.option(
+        "--allow-unused/--no-allow-unused",
+        default=None,
+        help="Let the agent leave recorded calls out.",
+    ),
+    click.option(
+        "--order",
+        type=click.Choice(["recorded", "any"]),
+        help="Whether calls must keep their recorded order. By default they must.",
+    ),
+    click.option(
+        "--exact/--no-exact", default=None, help="Do not re-bind UUIDs, paths, ports and the clock."
+    ),
+    ignore,
+    click.option(
+        "--grace",
+        type=click.FloatRange(0, 3600),
+        metavar="SECONDS",
+        help="How long an early concurrent call is held for its predecessors. Default: 2.",
+    ),
 )
 
 replaying = together(
     click.option("--report", type=FILE, metavar="FILE", help="Write the verdict as JSON."),
-    click.option("--allow-unused", is_flag=True, help="Let the agent leave recorded calls out."),
-    click.option(
-        "--order",
-        type=click.Choice(["recorded", "any"]),
-        default="recorded",
-        help="Whether calls must keep their recorded order. By default they must.",
-    ),
+    matching,
     click.option(
         "--pace",
         type=click.Choice(["fast", "recorded"]),
-        default="fast",
         help="Answer at once (the default), or as slowly as the upstream did.",
-    ),
-    click.option(
-        "--grace",
-        type=click.FloatRange(0, 3600),
-        default=2.0,
-        metavar="SECONDS",
-        help="How long an early concurrent call is held for its predecessors. Default: 2.",
     ),
 )

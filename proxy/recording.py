@@ -10,6 +10,7 @@ from ..replay.errors import WiretapeError
 from ..replay.proxies import Proxies
 from ..replay.recorder import Recorder
 from ..replay.routes import Routes, configured_routes
+from ..replay.settings import Settings
 from ..replay.text import plural
 from . import terminal
 from .environment import proxy_variables
@@ -22,17 +23,15 @@ The agent made no call, or its client bypassed the proxy and went to the network
   any other client   let it read HTTPS_PROXY, or a base URL such as $OPENAI_BASE_URL"""
 
 
-def record(
-    path: Path, launch: Launch, *, overwrite: bool, via: Via, named_routes: Mapping[str, str]
-) -> int:
+def record(path: Path, launch: Launch, settings: Settings, *, overwrite: bool) -> int:
     run = Run(launch)
     inherited = run.inherited()
-    routes = configured_routes(inherited, named_routes)
-    header = Header(command=launch.command, via=via, routes=routes)
+    routes = configured_routes(inherited, settings.routes)
+    header = Header(command=launch.command, via=settings.via, routes=routes)
     proxies = Proxies(inherited)
     trust = prepare_trust(inherited, verifying=True)
     with CassetteWriter(path, overwrite=overwrite) as writer:
-        recorder = Recorder(writer, header, inherited)
+        recorder = Recorder(writer, header, settings, inherited)
 
         def addons() -> list[object]:
             from ..addons.record import Record

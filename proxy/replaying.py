@@ -1,14 +1,16 @@
 """A replay run, from the command line's options to its exit code."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..certs.trust import prepare_trust
 from ..replay.cassette.model import Cassette
 from ..replay.cassette.reader import read_cassette
-from ..replay.errors import CassetteError
+from ..replay.errors import CassetteError, WiretapeError
 from ..replay.findings import Finding, Verdict
-from ..replay.replayer import Replayer, ReplayOptions
+from ..replay.replayer import Replayer
 from ..replay.routes import Routes
+from ..replay.settings import Settings
 from . import terminal
 from .environment import dummy_credentials, proxy_variables
 from .output import check_output, write_json
@@ -16,12 +18,20 @@ from .run import Launch, Run
 from .verdict import headline, print_verdict
 
 
-def replay(path: Path, launch: Launch, options: ReplayOptions, report: Path | None) -> int:
+@dataclass(frozen=True)
+class Replayed:
+    replayer: Replayer
+    verdict: Verdict
+    exit_code: int | None
+
+
+def replay(path: Path, launch: Launch, settings: Settings, report: Path | None) -> int:
     if report:
         check_output(report, inputs=[path])
         if report.is_file() and not report.is_symlink():
             report.unlink()  # An earlier run's verdict must not pass for this one's.
-    verdict, exit_code = run_replay(replayable(path), launch, options)
+    replayed = run_replay(replayable(path), launch, settings)
+    verdict, exit_code = replayed.verdict, replayed.exit_code
     print_verdict(verdict, path, launch.command, exit_code)
     if report:
         write_json(report, verdict.as_json() | {"cassette": str(path), "exit_code": exit_code})
@@ -39,12 +49,12 @@ def replayable(path: Path) -> Cassette:
 
 
 def run_replay(
-    cassette: Cassette, launch: Launch, options: ReplayOptions
-) -> tuple[Verdict, int | None]:
+    cassette: Cassette, launch: Launch, settings: Settings, *, lenient: bool = False
+) -> Replayed:
     run = Run(launch)
     inherited = run.inherited()
     trust = prepare_trust(inherited, verifying=False)
-    replayer = Replayer(cassette, options, inherited)
+    replayer = Replayer(cassette, settings, inherited, lenient=lenient)
     refusals: list[Finding] = []
 
     def on_refusal(finding: Finding) -> None:
@@ -65,4 +75,6 @@ def run_replay(
 
     variables = proxy_variables(run.url, cassette.header, trust, inherited)
     exit_code = run.execute(variables | dummy_credentials(cassette, inherited), trust, addons)
-    return replayer.verdict(failure=run.failure), exit_code
+    if lenient and run.failure:
+        raise WiretapeError(replayer.verdict(run.failure).doubt)
+    return Replayed(replayer, replayer.verdict(run.failure), exit_code)

@@ -21,11 +21,13 @@ class Launch:
     command: tuple[str, ...]
     """Empty when serving an agent that is started elsewhere."""
     port: int = 0
+    quiet: bool = False
+    """Whether the agent's stdout is thrown away."""
 
 
 class Run:
     def __init__(self, launch: Launch) -> None:
-        self._command = launch.command
+        self._command, self._quiet = launch.command, launch.quiet
         try:
             self._listener = socket.create_server(("127.0.0.1", launch.port), backlog=1024)
         except OSError as error:
@@ -57,7 +59,7 @@ class Run:
             terminal.say(f"listening on {self.url}. Stop it with Ctrl-C or SIGTERM.")
             self._serve(stopped, trust, addons)
             return None
-        child = Child(self._command, os.environ | variables)
+        child = Child(self._command, os.environ | variables, quiet=self._quiet)
         try:
             self._serve(child.ended, trust, addons)
             return child.ended.result()

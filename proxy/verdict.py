@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ _MOST_FINDINGS = 5
 _MOST_DIFFERENCES = 6
 
 _ADVICE: dict[Kind, str] = {
+    "changed": "If a value varies by itself, `wiretape calibrate` proposes a rule for it.",
     "missing": "If the agent may leave calls out, pass --allow-unused.",
     "out_of_order": "If the order of calls does not matter, pass --order any.",
 }
@@ -32,6 +34,11 @@ def print_verdict(
 ) -> None:
     for note in verdict.notes:
         say(f"note: {note}")
+    for rule in verdict.unused_rules:
+        warn(f"this rule matched nothing: {rule}")
+    if verdict.bindings:
+        counts = Counter(binding.kind.replace("_", " ") for binding in verdict.bindings)
+        say(f"re-bound {', '.join(plural(n, f'{kind} value') for kind, n in counts.items())}")
     served = f"{verdict.served} of {plural(verdict.recorded, 'recorded call')} served, none live"
     if verdict.name == "match":
         say(f"trajectory matches {cassette}: {served}", "green")
@@ -52,6 +59,8 @@ def _findings(findings: Sequence[Finding]) -> Iterator[str]:
         yield f"  {style(finding.kind, 'red', bold=True)}  {style(headline(finding), bold=True)}"
         if not finding.differences or repeats:
             yield f"    {style(f'It {finding.message}{repeats}.')}"
+        if finding.hint:
+            yield textwrap.fill(finding.hint, 80, initial_indent="    ", subsequent_indent="    ")
         for difference in finding.differences[:_MOST_DIFFERENCES]:
             yield from difference_lines(difference)
         if (more := len(finding.differences) - _MOST_DIFFERENCES) > 0:
@@ -65,17 +74,20 @@ def _findings(findings: Sequence[Finding]) -> Iterator[str]:
 
 def difference_lines(difference: Difference) -> Iterator[str]:
     recorded, actual = sides(difference)
-    yield f"    {style(format_path(difference.path))}"
+    if difference.summary:
+        yield f"    {style(difference.summary)}"
+    yield f"    {style(format_path(difference.path), dim=bool(difference.summary))}"
     yield f"      recorded  {style(spell(recorded), 'green')}"
     yield f"      actual    {style(spell(actual), 'red')}"
 
 
 def _advice(verdict: Verdict, cassette: Path, command: Sequence[str]) -> Iterator[str]:
     words = ["record", str(cassette), "--overwrite"]
-    safe = Redactor(os.environ).command(command)
-    again = ["wiretape", *words, "--", *safe] if command else ["wiretape", "serve", *words]
+    if Redactor(os.environ).command(command) != command or len(shlex.join(command)) > 200:
+        command = ["COMMAND"]
+    again = ["wiretape", *words, "--", *command] if command else ["wiretape", "serve", *words]
     yield ""
-    if advice := _ADVICE.get(verdict.findings[0].kind):
+    if (advice := _ADVICE.get(verdict.findings[0].kind)) and not verdict.findings[0].hint:
         yield advice
     yield "If this is a regression, fix the agent. If it is intended, record again:"
-    yield f"  {style(clip(shlex.join(again), 300))}"
+    yield f"  {style(shlex.join(again))}"

@@ -11,8 +11,10 @@ from .cassette.model import Exchange, Request
 from .findings import Finding, Kind, one_line
 from .matching.compare import Difference
 from .matching.matcher import Matcher
-from .matching.order import Schedule
+from .matching.order import Schedule, is_idle_listener
+from .providers.phrasing import describe
 from .redaction.redactor import Redactor
+from .side_traffic import cold_cache_hint
 from .text import plural
 
 REFUSAL_PREFIX = "wiretape: trajectory mismatch"
@@ -91,6 +93,7 @@ class Diagnosis:
             found.append(finding)
         if allow_unused:
             return tuple(found)
+        unused = {i: None for i in unused if not is_idle_listener(self._exchanges[i])}
         first = next(iter(self._incidents.values()), None)
         skipped = [i for i in unused if first is None or self._was_skipped(i, first, found[0])]
         # A run that stopped short has one cause, however many steps it left.
@@ -105,7 +108,8 @@ class Diagnosis:
 
     def _missing(self, index: int, *, follows: bool) -> Finding:
         finding = self._finding("missing", index, "was recorded, and the agent never asked for it")
-        return replace(finding, follows=follows)
+        hint = cold_cache_hint(self._exchanges[index].request)
+        return replace(finding, follows=follows, hint=hint)
 
     def _explain(self, refusal: Refusal, unused: Iterable[int]) -> Finding:
         request = refusal.request
@@ -116,9 +120,12 @@ class Diagnosis:
             return self._finding("exhausted", refusal.repeats, message)
         if near := self._matcher.nearest(request, unused):
             message = f"differs from the recording in {plural(len(near.differences), 'place')}"
-            return self._finding("changed", near.index, message, tuple(near.differences))
+            recorded = self._exchanges[near.index].request
+            described = (replace(d, summary=describe(recorded, request, d)) for d in near.differences)
+            return self._finding("changed", near.index, message, tuple(described))
         message = "is like no recorded call that is still unused"
-        return Finding("unexpected", message, request.method, request.url)
+        hint = cold_cache_hint(request)
+        return Finding("unexpected", message, request.method, request.url, hint=hint)
 
     def _finding(
         self, kind: Kind, index: int, message: str, differences: tuple[Difference, ...] = ()
@@ -135,7 +142,7 @@ def refusal_message(finding: Finding) -> str:
     step = f" at step {finding.step}" if finding.step else ""
     detail = "; ".join(map(one_line, finding.differences[:3]))
     text = f"{REFUSAL_PREFIX}{step} ({finding.kind}): {finding.method} {finding.url}"
-    return f"{text} {finding.message}" + (f": {detail}" if detail else "")
+    return f"{text} {finding.message}" + (f": {detail}" if detail else f". {finding.hint or ''}".rstrip())
 
 
 def _follows(finding: Finding, request: Request, earlier: list[Finding]) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from .matching.bindings import Binding
 from .matching.compare import ABSENT, Difference, Side
 from .text import clip, excerpts, printable
 from .wire import jsontree
@@ -26,6 +27,7 @@ class Finding:
     """How often the agent made this very request."""
     follows: bool = False
     """Whether an earlier finding explains it."""
+    hint: str | None = None
 
     def as_json(self) -> dict[str, Json]:
         return {
@@ -38,6 +40,7 @@ class Finding:
             "differences": [difference_json(difference) for difference in self.differences],
             "count": self.count,
             "follows": self.follows,
+            "hint": self.hint,
         }
 
 
@@ -50,6 +53,8 @@ class Verdict:
     notes: tuple[str, ...] = ()
     redacted: tuple[tuple[int, str], ...] = ()
     """The step and path of each value that was compared with a placeholder."""
+    bindings: tuple[Binding, ...] = ()
+    unused_rules: tuple[str, ...] = ()
     doubt: str | None = None
     """Why the absence of findings proves nothing."""
 
@@ -68,6 +73,17 @@ class Verdict:
             "doubt": self.doubt,
             "notes": list(self.notes),
             "redacted": [{"step": step, "path": path} for step, path in self.redacted],
+            "bindings": [
+                {
+                    "kind": binding.kind,
+                    "recorded": binding.recorded,
+                    "actual": binding.actual,
+                    "step": binding.index + 1,
+                    "path": jsontree.format_path(binding.path),
+                }
+                for binding in self.bindings
+            ],
+            "unused_rules": list(self.unused_rules),
         }
 
 
@@ -98,6 +114,7 @@ def difference_json(difference: Difference) -> dict[str, Json]:
     return {
         "path": jsontree.format_path(difference.path),
         "change": change,
+        "summary": difference.summary,
         "recorded": _reportable(recorded),
         "actual": _reportable(actual),
     }

@@ -23,6 +23,7 @@ from .cassette.writer import CassetteWriter
 from .errors import LimitError
 from .limits import BODY_BYTES, MIB
 from .redaction.redactor import Redactor
+from .settings import Settings
 
 _STREAM_TYPES = ("event-stream", "eventstream", "ndjson", "jsonl")
 
@@ -58,10 +59,11 @@ class Take:
 
 class Recorder:
     def __init__(
-        self, writer: CassetteWriter, head: Header, environment: Mapping[str, str]
+        self, writer: CassetteWriter, head: Header, settings: Settings, environment: Mapping[str, str]
     ) -> None:
         self._writer = writer
-        self._redactor = Redactor(environment)
+        self._redactor = Redactor(environment, settings.redact)
+        self._settings = settings
         self._origin = time.monotonic()
         self._header = replace(head, recorded_at=datetime.now().astimezone())
         self._header = self._redacted_header()
@@ -70,6 +72,10 @@ class Recorder:
         self._exchanges: list[Exchange] = []
         self._secrets_at_first_line: int | None = None
         self._latest = 0.0
+
+    def wants(self, request: Request) -> bool:
+        self._redactor.learn_from(request)
+        return self._settings.aside(request) is None
 
     def begin(
         self,
@@ -81,7 +87,6 @@ class Recorder:
     ) -> Take:
         """`age` is how many seconds ago the client began to make this request."""
         start = round(max(self._now() - age, 0), 6)
-        self._redactor.learn_from(request)
         name = self._ids.next(request.method, self._redactor.text(request.url))
         take = Take(Exchange(name, request, None, start, agent=agent, parent=parent))
         self._under_way[take] = None

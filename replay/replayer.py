@@ -1,62 +1,105 @@
 """One replay of one cassette: requests in, exchanges and at last a verdict out."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from collections import Counter
+from collections.abc import Callable, Mapping
+from datetime import datetime
 
-from .cassette.model import Cassette, Request
+from .cassette.editing import with_body
+from .cassette.model import Cassette, Request, Response
 from .diagnosis import Diagnosis, Refusal
 from .findings import Finding, Verdict
-from .matching.matcher import Match, Matcher
-from .matching.order import Schedule
+from .matching import jsonrpc
+from .matching.matcher import Match, Matcher, Nearest
+from .matching.order import Schedule, last_byte
+from .matching.rules import Rule
 from .redaction.redactor import Redactor
+from .settings import Settings
+from .text import plural
 from .wire.jsontree import format_path
 
+_PARTIAL = "the cassette is partial: its recording was cut off"
 
-@dataclass(frozen=True)
-class ReplayOptions:
-    allow_unused: bool = False
-    order: Literal["recorded", "any"] = "recorded"
-    pace: Literal["fast", "recorded"] = "fast"
-    grace: float = 2.0
-    """Seconds that an answer is held for the calls that came before it in the recording."""
+
+def _local_time() -> datetime:
+    return datetime.now().astimezone()
 
 
 class Replayer:
     def __init__(
-        self, cassette: Cassette, options: ReplayOptions, environment: Mapping[str, str]
+        self,
+        cassette: Cassette,
+        settings: Settings,
+        environment: Mapping[str, str],
+        *,
+        now: Callable[[], datetime] = _local_time,
+        lenient: bool = False,
     ) -> None:
+        """`lenient` answers a changed request all the same, to see what else varies. No verdict."""
         self.cassette = cassette
-        self.options = options
-        self.schedule = Schedule(cassette.exchanges, enforced=options.order == "recorded")
-        self._redactor = Redactor(environment)
-        self._matcher = Matcher(cassette.exchanges, self._redactor)
+        self.settings = settings
+        self.variations: list[Nearest] = []
+        self._lenient = lenient
+        self._redactor = Redactor(environment, settings.redact)
+        self._matcher = Matcher(cassette, settings, self._redactor, now)
+        self.schedule = Schedule(
+            cassette.exchanges, self._matcher.aside, enforced=settings.order == "recorded"
+        )
         self._diagnosis = Diagnosis(cassette.exchanges, self._matcher, self.schedule)
         self._matches: dict[int, Match] = {}
+        self._live_ids: dict[int, jsonrpc.Ids] = {}
+        self._side_traffic = Counter[str]()
         self._notes: list[str] = []
 
     @property
     def has_finding(self) -> bool:
         return self._diagnosis.has_finding
 
+    def aside(self, request: Request) -> Response | None:
+        """The local answer, if this call is no part of the trajectory."""
+        found = self.settings.aside(request)
+        if found is None:
+            return None
+        reason, answer = found
+        if isinstance(reason, Rule):
+            self._matcher.used_rules.add(reason)
+        self._side_traffic[str(reason)] += 1
+        index = self._matcher.find(request, sorted(self._matcher.aside))
+        return (None if index is None else self.cassette.exchanges[index].response) or answer
+
     def ask(self, request: Request) -> int | Finding:
         """The index of the exchange that answers it, or the finding as far as it is known now."""
         self._redactor.learn_from(request)
-        match = self._matcher.claim(request)
+        match = self._matcher.claim(request) or self._despite_changes(request)
         if match is None:
             repeats = self._matcher.repeated(request)
             return self._diagnosis.refused(Refusal(self._redactor.request(request), repeats))
-        self._matches[match.index] = match
-        self.schedule.asked(match.index)
-        return match.index
+        index = match.index
+        self._matches[index] = match
+        self._live_ids[index] = jsonrpc.live_ids(self.cassette.exchanges[index].request, request)
+        self.schedule.asked(index)
+        return index
 
     def refuse(self, request: Request, reason: str) -> Finding:
         """Count a call that could not even be compared."""
         return self._diagnosis.refused(Refusal(self._redactor.request(request), reason=reason))
 
-    def serve(self, index: int) -> None:
-        """Its answer goes out now, so its place in the order is settled."""
+    def serve(self, index: int) -> Response | None:
+        """Its answer, with live values for recorded ones. Its place in the order is now settled."""
         self._diagnosis.served(index)
+        response = self.cassette.exchanges[index].response
+        if response is None:
+            return None
+        response = with_body(response, jsonrpc.with_ids(response.body, self._live_ids[index]))
+        return self._matcher.bindings.echoed(response)
+
+    def piece(self, piece: jsonrpc.Piece, stream: int) -> bytes:
+        """The same for a piece of a standing stream, which may echo what was bound after it began."""
+        ids = self._live_ids.get(stream if piece.answers is None else piece.answers, {})
+        return self._matcher.bindings.echoed_bytes(jsonrpc.with_ids(piece.data, ids))
+
+    def answered(self, index: int) -> None:
+        self.schedule.answered(index)
+        self._matcher.clock.reached(last_byte(self.cassette.exchanges[index]))
 
     def withdraw(self, index: int) -> None:
         """Its client left while it was held."""
@@ -70,25 +113,44 @@ class Replayer:
 
     def verdict(self, failure: str | None = None) -> Verdict:
         """`failure` is an error of wiretape's own, after which no finding can be trusted."""
+        recorded = len(self.cassette.exchanges) - len(self._matcher.aside)
         if failure:
             doubt = f"the replay failed: {self._redactor.text(failure)}"
-            return Verdict((), len(self.cassette.exchanges), len(self._matches), doubt=doubt)
-        doubt = None
-        if self.cassette.closing is None and not self.options.allow_unused:
-            doubt = (
-                "the cassette is partial: its recording was cut off, so a skipped call at its end "
-                "cannot be seen. Record it again, or pass --allow-unused."
-            )
-        findings = self._diagnosis.findings(self._redactor, allow_unused=self.options.allow_unused)
+            return Verdict((), recorded, len(self._matches), doubt=doubt)
+        findings = self._diagnosis.findings(self._redactor, allow_unused=self.settings.allow_unused)
+        notes, doubt = list(self._notes), None
+        if self._lenient:
+            doubt = "changed requests were answered"
+        elif not recorded:
+            doubt = "every recorded call is ignored, so nothing was checked"
+        elif self.cassette.closing is None and not (findings or self.settings.allow_unused):
+            doubt = f"{_PARTIAL}, so a skipped call at its end cannot be seen. Record it again."
+        elif self.cassette.closing is None:
+            notes.append(_PARTIAL)
+        for name, count in self._side_traffic.items():
+            notes.append(f"{plural(count, 'call')} answered locally and not checked: {name}")
         return Verdict(
             findings=findings,
-            recorded=len(self.cassette.exchanges),
+            recorded=recorded,
             served=len(self._matches),
-            notes=tuple(self._notes),
+            notes=tuple(notes),
             redacted=tuple(
                 (index + 1, format_path(path))
                 for index, match in sorted(self._matches.items())
                 for path in match.redacted
             ),
+            bindings=tuple(b.redacted(self._redactor.text) for b in self._matcher.bindings.made),
+            unused_rules=tuple(
+                str(rule) for rule in self.settings.ignore if rule not in self._matcher.used_rules
+            ),
             doubt=doubt,
         )
+
+    def _despite_changes(self, request: Request) -> Match | None:
+        if not self._lenient:
+            return None
+        near = self._matcher.nearest(self._redactor.request(request), self._matcher.unused)
+        if near is None:
+            return None
+        self.variations.append(near)
+        return self._matcher.adopt(near.tolerance)

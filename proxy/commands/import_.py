@@ -4,6 +4,8 @@ from pathlib import Path
 import click
 
 from ...replay.cassette.writer import CassetteWriter
+from ...replay.redaction.redactor import Redactor
+from ...replay.settings import load_settings
 from ...replay.text import plural
 from .. import options, terminal
 from ..output import check_output
@@ -25,7 +27,8 @@ def command(source: Path, output: Path, overwrite: bool) -> int:
 
     check_output(output, [source])
     with CassetteWriter(output, overwrite=overwrite) as writer:
-        cassette = import_cassette(source, os.environ, warn=terminal.warn)
+        redactor = Redactor(os.environ, load_settings().redact)
+        cassette = import_cassette(source, os.environ, redactor=redactor, warn=terminal.warn)
         writer.finish(cassette)
     count = plural(len(cassette.exchanges), "exchange")
     terminal.say(f"imported {count} ({cassette.header.source}) to {output}")

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from ...replay.settings import load_settings
 from .. import options
 from ..recording import record
 from ..run import Launch
@@ -13,9 +14,9 @@ from ..run import Launch
 @options.recording
 @options.port
 @options.agent
-def command(path: Path, port: int, words: tuple[str, ...], **chosen: Any) -> int:
+def command(path: Path, port: int, words: tuple[str, ...], overwrite: bool, **flags: Any) -> int:
     """Run COMMAND behind the proxy and record its calls.
 
     Exits with the agent's own exit code.
     """
-    return record(path, Launch(words, port), **chosen)
+    return record(path, Launch(words, port), load_settings().with_flags(**flags), overwrite=overwrite)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ...replay.replayer import ReplayOptions
+from ...replay.settings import load_settings
 from .. import options
 from ..replaying import replay
 from ..run import Launch
@@ -15,10 +15,10 @@ from ..run import Launch
 @options.port
 @options.agent
 def command(
-    path: Path, port: int, words: tuple[str, ...], report: Path | None, **chosen: Any
+    path: Path, port: int, words: tuple[str, ...], report: Path | None, **flags: Any
 ) -> int:
     """Run COMMAND offline against a cassette and give a verdict.
 
     Exits with 1 if the trajectory changed, and otherwise with the agent's own exit code.
     """
-    return replay(path, Launch(words, port), ReplayOptions(**chosen), report)
+    return replay(path, Launch(words, port), load_settings().with_flags(**flags), report)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ...replay.replayer import ReplayOptions
+from ...replay.settings import load_settings
 from .. import options
 from ..recording import record
 from ..replaying import replay
@@ -22,15 +22,15 @@ def command() -> None:
 @options.cassette
 @options.recording
 @options.port
-def serve_record(path: Path, port: int, **chosen: Any) -> int:
+def serve_record(path: Path, port: int, overwrite: bool, **flags: Any) -> int:
     """Record until stopped."""
-    return record(path, Launch((), port), **chosen)
+    return record(path, Launch((), port), load_settings().with_flags(**flags), overwrite=overwrite)
 
 
 @command.command("replay")
 @options.cassette
 @options.replaying
 @options.port
-def serve_replay(path: Path, port: int, report: Path | None, **chosen: Any) -> int:
+def serve_replay(path: Path, port: int, report: Path | None, **flags: Any) -> int:
     """Replay until stopped, then give the verdict."""
-    return replay(path, Launch((), port), ReplayOptions(**chosen), report)
+    return replay(path, Launch((), port), load_settings().with_flags(**flags), report)

@@ -1,6 +1,6 @@
 """Walks two JSON trees and finds where they differ in meaning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import Enum
@@ -9,6 +9,7 @@ from typing import Literal, Protocol, Self
 from ..wire import jsontree
 from ..wire.jsontree import Json, JsonPath
 
+_MOST_PARALLEL = 128
 _MOST_PAIRINGS = 400
 """Past this many ways to pair the changed items of two arrays, they are paired in order."""
 
@@ -26,20 +27,31 @@ class Difference:
     path: JsonPath
     recorded: Side
     actual: Side
+    summary: str | None = None
+    """The same in the agent's terms."""
 
 
 class Judge(Protocol):
     """Says which unequal values are no difference, and remembers what it let pass."""
 
-    def excuses(self, path: JsonPath, recorded: Side, actual: Side) -> bool: ...
+    def reconciled(self, path: JsonPath, recorded: Side, actual: Side) -> Side:
+        """`recorded`, with every tolerated change made to it: `actual`, if that was all."""
+        ...
+
+    def counterpart(self, candidates: Sequence[Json], actual: Json) -> int:
+        """Which of an array's remaining items `actual` is compared with: mostly the first."""
+        ...
 
     def trial(self) -> Self:
         """A copy to try a pairing on, so that what it remembers can be thrown away."""
         ...
 
 
-def matches(recorded: Json, actual: Json, judge: Judge, path: JsonPath = ()) -> bool:
-    return next(_Walk(judge, align=False).values(path, recorded, actual), None) is None
+type _Pair = tuple[int | None, int | None]
+
+
+def matches(recorded: Json, actual: Json, judge: Judge) -> bool:
+    return next(_Walk(judge, align=False).values((), recorded, actual), None) is None
 
 
 def differences(recorded: Json, actual: Json, judge: Judge) -> list[Difference]:
@@ -56,8 +68,13 @@ class _Walk:
         if recorded is not ABSENT and actual is not ABSENT:
             if jsontree.identical(recorded, actual) or jsontree.same_number(recorded, actual):
                 return
-        if self.judge.excuses(path, recorded, actual):
-            return
+        inner = _held_json(recorded, actual)
+        # Within JSON, values are paired by their place in it, which the text alone cannot tell.
+        if inner is None or self.judge.trial().reconciled(path, recorded, actual) == actual:
+            recorded, inner = self.judge.reconciled(path, recorded, actual), None
+            if recorded is actual or (isinstance(actual, str) and recorded == actual):
+                return
+        recorded, actual = inner or (recorded, actual)
         if isinstance(recorded, dict) and isinstance(actual, dict):
             for key in recorded | actual:
                 yield from self.values(
@@ -71,14 +88,19 @@ class _Walk:
     def _arrays(
         self, path: JsonPath, recorded: list[Json], actual: list[Json]
     ) -> Iterator[Difference]:
-        if self.align and not matches(recorded, actual, self.judge.trial(), path):
-            pairs = self._aligned(path, recorded, actual)
-        else:
-            # From the end, where two turns of one conversation first differ in length.
-            shared = min(len(recorded), len(actual))
-            pairs = [(i, None) for i in range(shared, len(recorded))]
-            pairs += [(None, j) for j in range(shared, len(actual))]
-            pairs += [(i, i) for i in range(shared)]
+        pairs: Iterable[_Pair] = self._in_step(recorded, actual)
+        if self.align:
+            trial = _Walk(self.judge.trial(), align=False)
+            if in_step := weight(trial._arrays(path, recorded, actual)):
+                aligned = self._aligned(path, recorded, actual)
+                trial = _Walk(self.judge.trial(), align=False)
+                if weight(trial._items(path, recorded, actual, aligned)) < in_step:
+                    pairs = aligned
+        return self._items(path, recorded, actual, pairs)
+
+    def _items(
+        self, path: JsonPath, recorded: list[Json], actual: list[Json], pairs: Iterable[_Pair]
+    ) -> Iterator[Difference]:
         for i, j in pairs:
             yield from self.values(
                 (*path, j if j is not None else i or 0),
@@ -86,13 +108,25 @@ class _Walk:
                 ABSENT if j is None else actual[j],
             )
 
-    def _aligned(
-        self, path: JsonPath, recorded: list[Json], actual: list[Json]
-    ) -> list[tuple[int | None, int | None]]:
+    def _in_step(self, recorded: list[Json], actual: list[Json]) -> Iterator[_Pair]:
+        """Lazy, as the judge pairs an item by what it has learned from those before it."""
+        shared = min(len(recorded), len(actual))
+        surplus: list[_Pair] = [(i, None) for i in range(shared, len(recorded))]
+        surplus += [(None, j) for j in range(shared, len(actual))]
+        if not self.align:  # The quickest way to tell two turns of a conversation apart.
+            yield from surplus
+        order = list(range(shared))
+        for j in range(shared):
+            if not jsontree.identical(recorded[order[j]], actual[j]):
+                ahead = [recorded[i] for i in order[j : j + _MOST_PARALLEL]]
+                order.insert(j, order.pop(j + self.judge.counterpart(ahead, actual[j])))
+                yield order[j], j
+        if self.align:
+            yield from surplus
+
+    def _aligned(self, path: JsonPath, recorded: list[Json], actual: list[Json]) -> list[_Pair]:
         old, new = ([jsontree.canonical(item) for item in side] for side in (recorded, actual))
-        if len(old) == len(new) and sum(a != b for a, b in zip(old, new, strict=True)) == 1:
-            return [(i, i) for i in range(len(old))]
-        pairs: list[tuple[int | None, int | None]] = []
+        pairs: list[_Pair] = []
         for tag, i, i_end, j, j_end in SequenceMatcher(None, old, new).get_opcodes():
             if tag != "equal":
                 pairs += self._paired(path, recorded, actual, range(i, i_end), range(j, j_end))
@@ -100,14 +134,14 @@ class _Walk:
 
     def _paired(
         self, path: JsonPath, recorded: list[Json], actual: list[Json], old: range, new: range
-    ) -> list[tuple[int | None, int | None]]:
+    ) -> list[_Pair]:
         """Pair each item of the shorter stretch, in order, with the one that is most like it."""
 
         def distance(i: int, j: int) -> int:
             walk = _Walk(self.judge.trial(), align=False)
-            return weight(list(walk.values((*path, j), recorded[i], actual[j])))
+            return weight(walk.values((*path, j), recorded[i], actual[j]))
 
-        pairs: list[tuple[int | None, int | None]] = []
+        pairs: list[_Pair] = []
         while old and new:
             spare = abs(len(old) - len(new)) if len(old) * len(new) <= _MOST_PAIRINGS else 0
             if spare and len(old) < len(new):
@@ -123,7 +157,15 @@ class _Walk:
         return pairs + [(i, None) for i in old] + [(None, j) for j in new]
 
 
-def weight(found: list[Difference]) -> int:
+def _held_json(recorded: Side, actual: Side) -> tuple[Json, Json] | None:
+    if isinstance(recorded, str) and isinstance(actual, str):
+        old = jsontree.container(recorded)
+        if old is not None and (new := jsontree.container(actual)) is not None:
+            return old, new
+    return None
+
+
+def weight(found: Iterable[Difference]) -> int:
     """How far apart two values are: a toll for each difference, and more for a large one."""
     return sum(20 + min(_changed_size(difference), 200) for difference in found)
 

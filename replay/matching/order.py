@@ -9,14 +9,18 @@ An exchange *ran alone* if no other was under way at any time during it. Only be
 is the order known to be the agent's own doing, so only there is a swap a finding.
 
 A *standing* exchange is a stream that stays open beside the others. It has no moments. Each of
-its chunks waits for the request that was asked last before it.
+its chunks waits for the request that was asked last before it, or, in JSON-RPC, for the very
+request that it answers.
 """
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..cassette.model import Exchange
+from ..cassette.model import Exchange, header
+from .jsonrpc import stream_pieces
+
+_LINGERING = 0.1
 
 
 class Moment(NamedTuple):
@@ -26,11 +30,11 @@ class Moment(NamedTuple):
 
 
 class Schedule:
-    def __init__(self, exchanges: Sequence[Exchange], *, enforced: bool) -> None:
+    def __init__(self, exchanges: Sequence[Exchange], aside: set[int], *, enforced: bool) -> None:
         spans = {
             index: (exchange.start, exchange.end)
             for index, exchange in enumerate(exchanges)
-            if exchange.start is not None and exchange.end is not None
+            if exchange.start is not None and exchange.end is not None and index not in aside
         }
         self.standing = _standing(exchanges, spans)
         spans = {
@@ -39,7 +43,10 @@ class Schedule:
             if index not in self.standing
         }
         self._asks = [Moment(start, "asked", index) for index, (start, _) in spans.items()]
-        alone = _ran_alone(spans)
+        self.pieces = {index: stream_pieces(exchanges, index) for index in self.standing}
+        # A call whose result comes on a standing stream is under way until that result.
+        results = {p.answers: p.at or 0 for pieces in self.pieces.values() for p in pieces}
+        alone = _ran_alone({i: (a, max(b, results.get(i, 0))) for i, (a, b) in spans.items()})
         self.sequential = enforced and len(alone) == len(spans)
         """Whether the agent is known to make one call at a time."""
         self.alone = alone if enforced else set[int]()
@@ -102,19 +109,35 @@ def last_byte(exchange: Exchange) -> float | None:
     return chunks[-1].at if chunks else exchange.end
 
 
+def is_idle_listener(exchange: Exchange) -> bool:
+    """An MCP client opens a GET in the background, and may end before it has. It carried nothing."""
+    return _is_listener(exchange) and not (exchange.response and b"data:" in exchange.response.body)
+
+
+def _is_listener(exchange: Exchange) -> bool:
+    request = exchange.request
+    return request.method == "GET" and any(name.startswith("mcp-") for name, _ in request.headers)
+
+
 def _standing(exchanges: Sequence[Exchange], spans: dict[int, tuple[float, float]]) -> set[int]:
     standing: set[int] = set()
     earliest_later_end = float("inf")
     for index, (_, end) in reversed(spans.items()):
         exchange = exchanges[index]
-        is_get, is_open = exchange.request.method == "GET", exchange.ending == "open"
-        if is_get and is_open:
+        response, is_open = exchange.response, exchange.ending == "open"
+        outlasts_another = earliest_later_end < end
+        if exchange.request.method != "GET":
+            # SDKs leave a model's stream at its last event. That is not staying open.
+            lingered = end - (last_byte(exchange) or end) > _LINGERING
+            stands = is_open and lingered and outlasts_another
+        elif response is None:
+            stands = is_open and outlasts_another
+        else:
+            is_events = "event-stream" in header(response.headers, "content-type")
+            stands = is_open or (is_events and outlasts_another)
+        if stands or _is_listener(exchange):
             standing.add(index)
-        elif earliest_later_end < end and (response := exchange.response):
-            is_events = any("event-stream" in value for _, value in response.headers)
-            if is_open or (is_get and is_events):
-                standing.add(index)
-        if index not in standing:
+        else:
             earliest_later_end = min(earliest_later_end, end)
     return standing
 

@@ -5,7 +5,7 @@ import re
 from ..redaction.secrets import PLACEHOLDER
 
 # Within a longer text it stands for one word, so that words added after it are still drift.
-_WORD = re.compile(r"""[^\s"'&<>\\]*""")
+_WORD = re.compile(r"""[^\s"'&;|<>\\]*""")
 
 
 def fits(recorded: str, actual: str) -> bool:

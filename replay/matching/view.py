@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from ..cassette.model import Document, Request, header
 from ..wire import forms, jsontree
 from ..wire.jsontree import Json
+from . import jsonrpc, volatile
 
 type View = dict[str, Json]
 
@@ -39,17 +40,28 @@ def view_of(request: Request, headers: Collection[str] = ()) -> View:
     return view | _body(request)
 
 
-def address(view: View) -> tuple[str, str]:
-    """Its origin and its path."""
+def resembles(recorded: View, actual: View) -> bool:
+    """The same endpoint, or one that differs in a single respect."""
+    (old_origin, old), (new_origin, new) = _address(recorded), _address(actual)
+    if len(old) != len(new):
+        return False
+    segments = sum(a != b for a, b in zip(old, new, strict=True))
+    changes = segments + (old_origin != new_origin) + (recorded["method"] != actual["method"])
+    return changes <= 1 and segments < len(old)
+
+
+def _address(view: View) -> tuple[str, list[str]]:
+    """Its origin and its path's segments, less the values that may be re-bound."""
     url = view["url"]
     assert isinstance(url, dict)
-    return str(url["origin"]), str(url["path"])
+    origin, path = (volatile.TOKEN.sub("*", str(url[part])) for part in ("origin", "path"))
+    return origin, path.strip("/").split("/")
 
 
 def _body(request: Request) -> View:
     body = request.body
     if isinstance(body, Document):
-        return {"$": body.value}
+        return {"$": jsonrpc.without_ids(body.value)}
     if not body:
         return {}
     if (parts := forms.multipart(body)) is not None:

@@ -1,4 +1,4 @@
-"""Finds the values of credential-named fields in text: JSON at any depth of escaping, and URLs."""
+"""Finds the values of credential-named fields in text: JSON at any depth of escaping, XML, URLs."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,12 @@ _ENDING = re.compile(
     rf"""(?:{names.WORD_ENDINGS})(?:
         \\*["']\s*:\s*(?P<escape>\\*)(?P<quote>["'])    # "name": "value"
       | (?P<equals>=|\\+u003d)(?P<opening>\\*["'])?     # name=value
+      | >(?P<element>[^<>]+)(?=</)                      # an XML element
       | "\r\n\r\n(?P<part>[^\r\n]+)(?=\r\n--)           # a multipart field
     )""",
     re.VERBOSE,
 )
-_NAME = re.compile(r"(?:(?P<joint>[?&]|\\+u0026)|\\+[nrt]|[^\w.-]|^)(?P<name>[\w.-]+)\Z")
+_NAME = re.compile(r"(?:(?P<joint>[?&#]|\\+u0026)|\\+[nrt]|[^\w.-]|^)(?P<name>[\w.-]+)\Z")
 _BARE_VALUE = re.compile(r"""[^\s&"'\\<>#;,)]+""")
 _QUOTES = {quote: re.compile(rf"(\\*+)({quote}|\n)") for quote in "\"'"}
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
@@ -41,6 +42,8 @@ def find_fields(text: str) -> Iterator[tuple[int, int]]:
             continue
         start, end = _value(text, match)
         value = text[start:end]
+        if match["element"] and not text.startswith(f"</{named['name']}>", end):
+            continue
         if match["equals"]:
             value = unquote_plus(value)
             # Outside a URL this may be source code, such as `password=password`.
@@ -52,8 +55,8 @@ def find_fields(text: str) -> Iterator[tuple[int, int]]:
 
 def _value(text: str, match: re.Match[str]) -> tuple[int, int]:
     start = match.end()
-    if match["part"]:
-        return match.span("part")
+    if match["part"] or match["element"]:
+        return match.span(match.lastgroup or 0)
     if match["equals"]:
         bare = _BARE_VALUE.match(text, start)
         return bare.span() if bare else (start, start)

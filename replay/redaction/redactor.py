@@ -5,27 +5,32 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import quote, unquote, unquote_plus
 
 from ..cassette.editing import with_body
 from ..cassette.model import Document, Exchange, Headers, Request, Response, header
 from ..routes import is_provider
-from ..wire import edits, jsontree
+from ..wire import deltas, edits, jsontree
 from ..wire.edits import Edit
 from ..wire.jsontree import Json
 from . import names
 from .fields import find_fields, is_secret
+from .patterns import find_patterns
 from .secrets import PLACEHOLDER, Secrets
 from .shapes import find_keys, looks_secret
 
 _SHORTEST_SECRET = 8
 _SCHEME = re.compile(r"(?i)(bearer|basic|token|key|api-?key) +(\S+)")
+_NAMED_WORD = re.compile(r"(?s)([\w-]+)(=|: ?)(.*)")
+_FLAG = re.compile(r"""(--[\w-]+)([ =]["']?)([^\s"'$-][^\s"']*)""")
 _COOKIE = re.compile(r"(?<==)[^;]+")
 _FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
 
 
 class Redactor:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], patterns: Sequence[re.Pattern[str]] = ()) -> None:
+        self._patterns = patterns
+        self.has_patterns = bool(patterns)
         self.secrets = Secrets(environment)
         self._items: dict[bytes, Json] = {}
 
@@ -36,7 +41,9 @@ class Redactor:
         return self._until_settled(self._request, request)
 
     def text(self, text: str) -> str:
-        return edits.apply(text, self._find(text)) if len(text) >= _SHORTEST_SECRET else text
+        if len(text) < _SHORTEST_SECRET and not self._patterns:
+            return text
+        return edits.apply(text, self._find(text))
 
     def url(self, url: str, *, provider: bool = False) -> str:
         address, mark, query = url.partition("?")
@@ -46,7 +53,8 @@ class Redactor:
         """Also masks the word after a flag such as `--api-key`, and a header given to curl."""
         out: list[str] = []
         for before, word in zip(["", *words], words, strict=False):
-            name, mark, value = re.match(r"(?s)([\w-]*)(=|: ?|)(.*)", word).groups()  # pyright: ignore[reportOptionalMemberAccess]
+            named = _NAMED_WORD.fullmatch(word)
+            name, mark, value = named.groups() if named else ("", "", "")
             if before.startswith("-") and is_secret(before, word) and not word.startswith("-"):
                 word = self._mask(word)
             elif mark.startswith(":"):
@@ -56,7 +64,7 @@ class Redactor:
             if before in ("-u", "--user") and re.fullmatch(r"[^\s:/]+:\S+", word):
                 user, _, password = word.partition(":")
                 word = f"{user}:{self._mask(password)}"
-            out.append(self.text(word))
+            out.append(self.text(_FLAG.sub(self._flag, word)))
         return tuple(out)
 
     def value(self, value: Json, depth: int = 0) -> Json:
@@ -66,6 +74,8 @@ class Redactor:
             return [self._item(v) if depth < 2 else self.value(v, depth + 1) for v in value]
         if isinstance(value, dict):
             return {self.text(k): self._field(k, v, depth + 1) for k, v in value.items()}
+        if type(value) is int and any(pattern.search(str(value)) for pattern in self._patterns):
+            return PLACEHOLDER
         return value
 
     def learn_from(self, request: Request) -> None:
@@ -109,10 +119,16 @@ class Redactor:
         return with_body(response, self._content(response.body, response.headers))
 
     def _content(self, data: bytes, headers: Headers) -> bytes:
-        text = data.decode(errors="surrogateescape")
-        is_form = "urlencoded" in header(headers, "content-type") and not text.startswith("{")
-        masked = self._pairs(text) if is_form or _FORM.fullmatch(data) else self.text(text)
-        return data if masked == text else masked.encode(errors="surrogateescape")
+        is_form = "urlencoded" in header(headers, "content-type") and not data.startswith(b"{")
+        return deltas.rewrite(data, self._pairs if is_form or _FORM.fullmatch(data) else self._body)
+
+    def _body(self, text: str) -> str:
+        # Deltas first: by itself, the first piece of a key may look like a whole one.
+        return self.text(edits.apply(text, deltas.across_deltas(text, self._find)))
+
+    def _flag(self, flag: re.Match[str]) -> str:
+        """A flag and its value inside one word, as in a script given to a shell."""
+        return flag[1] + flag[2] + self._mask(flag[3]) if is_secret(flag[1], flag[3]) else flag[0]
 
     def _pairs(self, query: str, *, provider: bool = False) -> str:
         pairs: list[str] = []
@@ -121,15 +137,15 @@ class Redactor:
             name, value = unquote_plus(raw_name), unquote_plus(raw)
             if is_secret(name, value) or (provider and value and name in ("key", "token")):
                 pair = f"{raw_name}={self._mask(value)}"
-            elif value != raw:
-                self.text(value)  # Learns a secret that the percent-encoding hides.
+            elif value != raw and (masked := self.text(value)) != value:
+                pair = f"{raw_name}={quote(masked, safe='', errors='replace')}"
             pairs.append(self.text(pair))
         return "&".join(pairs)
 
     def _item(self, item: Json) -> Json:
         """A conversation's messages come again with every turn. Each is redacted and kept once."""
         if not isinstance(item, str | dict | list):
-            return item
+            return self.value(item)
         key = jsontree.dumps(item)
         if key not in self._items:
             self._items[key] = self.value(item, depth=2)
@@ -175,4 +191,8 @@ class Redactor:
         for start, end in [*spans, *find_fields(text)]:
             self.secrets.learn(unquote(text[start:end]))
             yield Edit(start, end, PLACEHOLDER)
+        for edit in find_patterns(text, self._patterns):
+            if edit.text == PLACEHOLDER and not text[edit.start : edit.end].isdigit():
+                self.secrets.learn(text[edit.start : edit.end])
+            yield edit
         yield from self.secrets.find(text)

@@ -12,7 +12,8 @@ from wiretape.replay.cassette.model import (
     Response,
     parse_body,
 )
-from wiretape.replay.replayer import Replayer, ReplayOptions
+from wiretape.replay.replayer import Replayer
+from wiretape.replay.settings import Settings
 
 URL = "https://tools.example/api/run"
 RECORDED_AT = datetime(2026, 3, 10, 12, 0, tzinfo=UTC)
@@ -45,16 +46,24 @@ def cassette(*calls, spans=None):
     return Cassette(Header(RECORDED_AT), exchanges, closing=Closing(0, float(len(pairs))))
 
 
-def replay(recorded, *requests, environment=None, **options):
+def replay(recorded, *requests, environment=None, now=RECORDED_AT, **settings):
     """The verdict as JSON, with `answers`: the step that answered each request, or None."""
-    replayer = Replayer(recorded, ReplayOptions(**options), environment or {})
-    answers = []
+    replayer = Replayer(recorded, Settings(**settings), environment or {}, now=lambda: now)
+    answers, replies = [], []
     for live in requests:
-        index = replayer.ask(live)
-        if isinstance(index, int):
-            replayer.serve(index)
+        reply = replayer.aside(live)
+        index = None if reply else replayer.ask(live)
+        replies.append(replayer.serve(index) if isinstance(index, int) else reply)
         answers.append(index + 1 if isinstance(index, int) else None)
-    return replayer.verdict().as_json() | {"answers": answers}
+    return replayer.verdict().as_json() | {"answers": answers, "replies": Replies(replies)}
+
+
+class Replies(list):
+    """Kept out of the way of tests that dump the report as JSON."""
+
+    def __init__(self, responses):
+        super().__init__(r and r.body.decode(errors="replace") for r in responses)
+        self.responses = responses
 
 
 def kinds(report):

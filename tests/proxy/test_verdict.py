@@ -166,3 +166,16 @@ def test_client_that_distrusts_the_ca_is_a_finding(cli, tls_upstream):
     result = cli.replay(agent)
     assert result.kinds == ["unexpected"]
     assert "TLS handshake" in result.err
+
+
+def test_call_that_timed_out_keeps_its_place_in_the_order(cli, upstream):
+    upstream.on("/slow")(lambda h: upstream.stopping.wait())
+    agent = script("""
+        import contextlib
+        for path in argv:
+            with contextlib.suppress(TimeoutError):
+                call(path, timeout=0.3 if path == "/slow" else 30)
+            time.sleep(0.1)
+    """)
+    cli.record([*agent, "/ready", "/slow", "/b"])
+    assert cli.replay([*agent, "/ready", "/b", "/slow"]).kinds == ["out_of_order"]

@@ -1,6 +1,8 @@
 """No credential is written, nothing else is touched, and a redacted run still matches."""
 
+import base64
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,17 +10,19 @@ import pytest
 from harness import secrets
 from harness.build import URL, cassette, kinds, replay, request, response
 from wiretape.replay.cassette.lines import cassette_lines
-from wiretape.replay.cassette.model import Header
+from wiretape.replay.cassette.model import Chunk, Header
 from wiretape.replay.cassette.writer import CassetteWriter
 from wiretape.replay.recorder import Recorder
 from wiretape.replay.redaction.redactor import Redactor
+from wiretape.replay.settings import Settings
+from wiretape.replay.wire import eventstream
 
 SECRET = secrets.token()
 FORM = "application/x-www-form-urlencoded"
 
 
-def redacted(*calls, environment=None):
-    redactor, recorded = Redactor(environment or {}), cassette(*calls)
+def redacted(*calls, environment=None, patterns=()):
+    redactor, recorded = Redactor(environment or {}, patterns), cassette(*calls)
     return replace(recorded, exchanges=tuple(map(redactor.exchange, recorded.exchanges)))
 
 
@@ -50,6 +54,8 @@ def upload(value):
         lambda s: request({"a": json.dumps({"b": json.dumps({"password": s + '"\\'})})}),
         lambda s: request({"result": str({"client_secret": s})}),
         lambda s: request({"file": f"DEBUG=1\nSERVICE_TOKEN={s}\n"}),
+        lambda s: request(f"<Result><SessionToken>{s}</SessionToken></Result>"),
+        lambda s: request({"location": f"/back#access_token={s}"}),
         upload,
     ],
 )
@@ -116,8 +122,9 @@ def test_finding_holds_no_live_credential():
 def test_secret_learned_late_leaves_the_earlier_lines_and_the_command(tmp_path):
     path = tmp_path / "run.jsonl"
     command = ("agent", "--api-key", "short", f"--session={SECRET}", "-H", "X-Api-Key: abc")
+    command += ("run --password short",)
     with CassetteWriter(path, overwrite=False) as writer:
-        recorder = Recorder(writer, Header(command=command), {})
+        recorder = Recorder(writer, Header(command=command), Settings(), {})
         for call in (request({"items": [f"first {SECRET}"]}), request(authorization=SECRET)):
             take = recorder.begin(call)
             recorder.head(take, 200, (), sized=True)
@@ -126,3 +133,83 @@ def test_secret_learned_late_leaves_the_earlier_lines_and_the_command(tmp_path):
         writer.finish(recorder.close(0))
     assert [file.name for file in tmp_path.iterdir()] == ["run.jsonl"]
     assert not any(secret in path.read_text() for secret in (SECRET, "short", ": abc"))
+
+
+def in_three(text):
+    return text[:9], text[9:30], text[30:]
+
+
+DELTAS = {
+    "openai": lambda piece: {"id": "c", "choices": [{"index": 0, "delta": {"content": piece}}]},
+    "anthropic": lambda piece: {"index": 1, "delta": {"type": "x", "partial_json": piece}},
+    "gemini": lambda piece: {"candidates": [{"content": {"parts": [{"text": piece}]}}]},
+}
+
+
+@pytest.mark.parametrize("shape", DELTAS)
+@pytest.mark.parametrize("frame", ["data: {}\n\n", "data: {}\r\n\r\n", "{}\n"])
+@pytest.mark.parametrize("text", [f"Use {secrets.openai_key()} now", f'{{"password": "{SECRET}"}}'])
+def test_secret_split_over_deltas_leaves_no_piece_and_the_stream_parses(shape, frame, text):
+    events = [frame.format(json.dumps(DELTAS[shape](p))).encode() for p in in_three(text)]
+    streamed = replace(response(b"".join(events)), chunks=tuple(Chunk(len(e)) for e in events))
+
+    stored = redacted((request(), streamed)).exchanges[0].response
+
+    masked = Redactor({}).text(text)
+    pieces = [masked[: masked.index("__") + 12], "", masked[masked.index("__") + 12 :]]
+    if text.startswith("{"):
+        pieces[:2] = pieces[0][:9], pieces[0][9:]
+    expected = [frame.format(json.dumps(DELTAS[shape](piece))).encode() for piece in pieces]
+    assert [data for data, _ in stored.pieces()] == expected
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_secret_in_bedrock_frames_leaves_their_checksums_valid(wrapped):
+    payloads = [json.dumps({"delta": {"text": p}}).encode() for p in in_three(secrets.openai_key())]
+    if wrapped:
+        payloads = [b'{"bytes":"%s"}' % base64.b64encode(payload) for payload in payloads]
+    body = eventstream.join(eventstream.Frame(b"", payload) for payload in payloads)
+
+    from botocore.eventstream import EventStreamBuffer
+
+    buffer = EventStreamBuffer()
+    buffer.add_data(redacted((request(), response(body))).exchanges[0].response.body)
+    events = [json.loads(message.payload) for message in buffer]
+    if wrapped:
+        events = [json.loads(base64.b64decode(event["bytes"])) for event in events]
+    assert [event["delta"]["text"] for event in events] == ["__REDACTED__", "", ""]
+
+
+def test_oauth_leaves_nothing_on_disk_and_replays_with_dummies():
+    access = secrets.token()
+
+    def login(secret):
+        return request(f"grant_type=client_credentials&client_secret={secret}", content_type=FORM)
+
+    def use(token):
+        return request({"note": f"got {token}"}, f"{URL}?t={token}", authorization=f"Bearer {token}")
+
+    recorded = redacted((login(SECRET), response({"access_token": access})), use(access))
+    assert SECRET not in on_disk(recorded)
+    assert access not in on_disk(recorded)
+    handed_out = json.loads(replay(recorded, login("dummy"))["replies"][0])["access_token"]
+    assert kinds(replay(recorded, login("dummy"), use(handed_out))) == []
+
+
+def test_users_own_patterns_keep_bodies_valid_and_the_run_green():
+    patterns = (re.compile(r"\S+@\S+\.example"), re.compile(r"\b4711\d{4}\b"), re.compile("Ada King"))
+    body = {"to": "ada@mail.example", "n": 47110001, "text": "Dear Ada King,\nno. 47110001"}
+    live = request(body, url=f"{URL}?who=Ada+King")
+    recorded = redacted((live, response(body)), patterns=patterns)
+
+    assert not re.search("ada|Ada|47110001", on_disk(recorded))
+    assert json.loads(recorded.exchanges[0].response.body) == {
+        "to": "__REDACTED__",
+        "n": 0,
+        "text": "Dear __REDACTED__,\nno. __REDACTED__",
+    }
+    assert kinds(replay(recorded, live, redact=patterns)) == []
+    drifted = request(body | {"text": "Bye Ada King,\nno. 47110001"}, url=live.url)
+    report = replay(recorded, drifted, redact=patterns)
+    assert kinds(report) == [("changed", 1)]
+    assert "Ada" not in json.dumps(report)

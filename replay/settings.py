@@ -1,0 +1,101 @@
+"""`wiretape.toml`, or `[tool.wiretape]` in `pyproject.toml`. docs/settings.md lists the keys."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Le
+
+from .cassette.model import Request, Response, Via
+from .errors import WiretapeError
+from .matching.rules import Rule
+from .side_traffic import ACCEPTED, side_traffic
+
+FILE_NAME = "wiretape.toml"
+
+
+@dataclass(frozen=True)
+class Settings:
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+    via: Via = "both"
+    routes: dict[str, str] = field(default_factory=dict[str, str])
+    redact: tuple[re.Pattern[str], ...] = ()
+    ignore: tuple[Rule, ...] = ()
+    match_headers: tuple[str, ...] = ()
+    record_side_traffic: bool = False
+    exact: bool = False
+    allow_unused: bool = False
+    order: Literal["recorded", "any"] = "recorded"
+    pace: Literal["fast", "recorded"] = "fast"
+    grace: Annotated[float, Ge(0), Le(3600)] = 2.0
+
+    def with_flags(self, **flags: Any) -> "Settings":
+        """A flag that was given wins. Rules and routes add to those of the file."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        given["ignore"] = (*self.ignore, *given.get("ignore", ()))
+        given["routes"] = self.routes | given.get("routes", {})
+        return replace(self, **given)
+
+    def aside(self, request: Request) -> tuple[Rule | str, Response] | None:
+        """Why this call is no part of the trajectory, and what replay answers it with."""
+        for rule in self.ignore:
+            if rule.is_whole_call and rule.applies_to(request.url):
+                return rule, ACCEPTED
+        entry = None if self.record_side_traffic else side_traffic(request)
+        return entry and (entry.name, entry.answer)
+
+
+def find_settings(folder: Path) -> tuple[Path, dict[str, Any]] | None:
+    """The nearest file at or above `folder` that has settings, up to the repository's root."""
+    for parent in (folder, *folder.parents):
+        if (path := parent / FILE_NAME).is_file():
+            return path, read_toml(path)
+        if (path := parent / "pyproject.toml").is_file() and b"wiretape" in path.read_bytes():
+            if (table := read_toml(path).get("tool", {}).get("wiretape")) is not None:
+                return path, table
+        if (parent / ".git").exists():
+            break
+    return None
+
+
+def load_settings(folder: Path | None = None) -> Settings:
+    found = find_settings(folder or Path.cwd())
+    return validated(Settings, found[1], found[0]) if found else Settings()
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise WiretapeError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise WiretapeError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def validated[T](kind: type[T], table: object, source: Path | str) -> T:
+    """A dataclass from a user's file, or an error that names the key and the valid choices."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(table)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        reason = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "unexpected_keyword_argument":
+            reason = f"unknown key; the keys here are {', '.join(_keys(kind, first['loc'][:-1]))}"
+        raise WiretapeError(f"{source}: {where}: {reason}") from None
+
+
+def _keys(kind: Any, location: tuple[int | str, ...]) -> list[str]:
+    """The fields of the dataclass that is found at `location`."""
+    for part in location:
+        named = {f.name: f.type for f in fields(kind)} if hasattr(kind, "__dataclass_fields__") else {}
+        if part in named:
+            kind = named[str(part)]
+    while not hasattr(kind, "__dataclass_fields__"):
+        kind = next(a for a in kind.__args__ if a not in (str, ..., type(None)))
+    return [each.name for each in fields(kind)]

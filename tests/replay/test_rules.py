@@ -1,0 +1,98 @@
+"""Explicit rules, side traffic and the settings file."""
+
+import pytest
+
+from harness.build import URL, cassette, kinds, replay, request, response
+from wiretape.replay.errors import WiretapeError
+from wiretape.replay.matching.rules import Rule
+from wiretape.replay.settings import load_settings
+
+RED = [("changed", 1)]
+
+
+def call(nonce, n=1):
+    return request({"meta": [{"nonce": nonce}], "text": f"build-{nonce} of {n}"}, f"{URL}?t={nonce}")
+
+
+@pytest.mark.parametrize(
+    "field", ["$.meta[0].nonce", "$.meta[*].nonce", "$..nonce", "$['meta']", '$.*[0]["nonce"]']
+)
+def test_rules_excuse_what_they_name_and_no_more(field):
+    rules = tuple(map(Rule.parse, [field, r"regex:build-\w+", "query.t", "$.absent"]))
+    report = replay(cassette(call("a")), call("b"), ignore=rules)
+    assert (kinds(report), report["unused_rules"]) == ([], ["field $.absent"])
+    assert kinds(replay(cassette(call("a")), call("b", n=2), ignore=rules)) == RED
+
+
+@pytest.mark.parametrize(
+    ("scope", "expected"),
+    [({"host": "*.EXAMPLE"}, []), ({"path": "/api/*"}, []), ({"host": "x"}, RED), ({"path": "/api"}, RED)],
+)
+def test_rule_holds_only_for_its_host_and_path(scope, expected):
+    rules = (Rule(**scope, field="$.n"),)
+    assert kinds(replay(cassette(request({"n": 1})), request({"n": 2}), ignore=rules)) == expected
+
+
+def test_ignored_call_is_neither_required_nor_refused():
+    ping = request(url="https://stats.example/ping")
+    recorded, rules = cassette((ping, response("pong")), request()), (Rule.parse("stats.example"),)
+    assert kinds(replay(recorded, request(), ignore=rules)) == []
+    report = replay(recorded, request(), ping, request({"new": 1}, ping.url), ignore=rules)
+    assert (kinds(report), report["replies"][1:]) == ([], ["pong", "{}"])
+    assert replay(recorded, ignore=(Rule(host="*"),))["verdict"] == "unknown"
+
+
+def test_side_traffic_is_answered_locally_and_a_tool_of_the_same_path_is_not():
+    tracing = request({"data": []}, "https://api.openai.com/v1/traces/ingest")
+    langsmith = request(url="https://own.example/info", user_agent="langsmith-py/0.1")
+    report = replay(cassette(request()), tracing, langsmith, request())
+    assert (kinds(report), len(report["notes"])) == ([], 2)
+    lookalike = request(url="https://own.example/info")
+    assert kinds(replay(cassette(request()), request(), lookalike)) == [("unexpected", None)]
+
+
+@pytest.mark.parametrize(
+    ("url", "cure"),
+    [
+        ("https://openaipublic.blob.core.windows.net/encodings/x.tiktoken", "TIKTOKEN_CACHE_DIR"),
+        ("https://oauth2.googleapis.com/token", "token cache"),
+    ],
+)
+def test_cold_cache_call_names_its_cause_and_cure(url, cure):
+    cold, work = request(url=url, method="GET"), request()
+    for report in (replay(cassette(work), cold), replay(cassette(cold, work), work)):
+        assert cure in report["findings"][0]["hint"]
+
+
+def test_configured_header_takes_part():
+    recorded, live = cassette(request(x_tenant="a")), request(x_tenant="b")
+    assert kinds(replay(recorded, live, match_headers=("X-Tenant",))) == RED
+
+
+def test_settings_are_found_above_and_flags_win(tmp_path):
+    text = '\ufeff[tool.wiretape]\r\norder = "any"\r\n\r\n[[tool.wiretape.ignore]]\r\nfield = "$.a"'
+    (tmp_path / "pyproject.toml").write_text(text, newline="")
+    (tmp_path / "tests").mkdir()
+    settings = load_settings(tmp_path / "tests")
+    assert (settings.order, settings.ignore) == ("any", (Rule(field="$.a"),))
+    flagged = settings.with_flags(order="recorded", exact=None, ignore=[Rule(host="h")])
+    assert (flagged.order, flagged.exact, len(flagged.ignore)) == ("recorded", False, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("exakt = true", "exakt: unknown key; the keys here are via, .*exact"),
+        ('order = "some"', "order: .*'recorded' or 'any'"),
+        ('[[ignore]]\nhots = "a"', "ignore.1.hots: unknown key; the keys here are host, path"),
+        ("[[ignore]]", "ignore.1: a rule needs"),
+        ('[[ignore]]\nregex = "("', "regex '\\(' is not valid"),
+        ('[[ignore]]\nfield = "$.a[?(@.b)]"', "from character 4"),
+        ('redact = ["("]', "redact.1: .*regular expression"),
+        ("order = ", "not valid TOML.*"),
+    ],
+)
+def test_bad_settings_name_the_key(tmp_path, text, cause):
+    (tmp_path / "wiretape.toml").write_text(text)
+    with pytest.raises(WiretapeError, match=cause):
+        load_settings(tmp_path)
