@@ -77,7 +77,9 @@ def whole_response(
     return response
 
 
-def error_response(code: str, message: str, status: int = 400, instead: Json = None) -> http.Response:
+def error_response(
+    code: str, message: str, status: int = 400, instead: Json = None
+) -> http.Response:
     """An error that no SDK retries, in a shape from which each of them shows the message."""
     error: Json = {"type": code, "code": code, "message": message}
     headers = [

@@ -48,7 +48,9 @@ class Gate:
         await self._paced(index, first.at or 0)
         cause = schedule.cause(first.at or 0) if first.answers is None else first.answers
         # Where calls overlapped, the last request before a chunk may not be what caused it.
-        patience = self._replayer.settings.grace + ((first.at or 0) - since) * (first.answers is None)
+        patience = self._replayer.settings.grace + ((first.at or 0) - since) * (
+            first.answers is None
+        )
         deadline = None if schedule.sequential else self._clock() + patience
         while cause is not None and not schedule.was_asked(cause):
             is_late = schedule.was_skipped(cause) if deadline is None else self._clock() >= deadline

@@ -16,7 +16,9 @@ _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 class Child:
     """Keeps our stdin, stdout and stderr. `ended` gives its exit code as a shell would."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], *, quiet: bool = False) -> None:
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str], *, quiet: bool = False
+    ) -> None:
         # On a terminal it has to share our process group to read from it. Elsewhere a group of
         # its own means that a signal reaches all of its processes, and each of them once.
         self._own_group = not _has_terminal()
@@ -26,7 +28,10 @@ class Child:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
         try:
             self._process = subprocess.Popen(
-                command, env=environment, stdout=subprocess.DEVNULL if quiet else None, process_group=0 if self._own_group else None
+                command,
+                env=environment,
+                stdout=subprocess.DEVNULL if quiet else None,
+                process_group=0 if self._own_group else None,
             )
         except FileNotFoundError:
             raise WiretapeError(f"command not found: {command[0]}") from None

@@ -1,10 +1,9 @@
 """A recording run, from the command line's options to its exit code."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from ..certs.trust import prepare_trust
-from ..replay.cassette.model import Header, Via
+from ..replay.cassette.model import Header
 from ..replay.cassette.writer import CassetteWriter
 from ..replay.errors import WiretapeError
 from ..replay.proxies import Proxies

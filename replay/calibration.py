@@ -29,12 +29,19 @@ class Calibration:
     """By step: what differs from the recording in the same way on each run."""
 
 
-def calibrate(cassette: Cassette, first: Sequence[Nearest], second: Sequence[Nearest]) -> Calibration:
-    one, two = ({(n.index, d.path): d for n in run for d in n.differences} for run in (first, second))
+def calibrate(
+    cassette: Cassette, first: Sequence[Nearest], second: Sequence[Nearest]
+) -> Calibration:
+    one, two = (
+        {(n.index, d.path): d for n in run for d in n.differences} for run in (first, second)
+    )
     found: dict[tuple[Rule, JsonPath], list[JsonPath]] = {}
     changes: list[tuple[int, Difference]] = []
     for (index, path), difference in (two | one).items():
-        a, b = (run[index, path].actual if (index, path) in run else difference.recorded for run in (one, two))
+        a, b = (
+            run[index, path].actual if (index, path) in run else difference.recorded
+            for run in (one, two)
+        )
         patterns = _patterns(difference.recorded, a, b)
         if not patterns:
             changes.append((index + 1, difference))
@@ -65,7 +72,9 @@ def _patterns(recorded: object, a: object, b: object) -> list[str | None]:
     for before, samples, after in stretches:
         if samples[1] == samples[2]:
             return []
-        kind = next((kind for kind in _CLASSES if all(re.fullmatch(kind, s) for s in samples)), None)
+        kind = next(
+            (kind for kind in _CLASSES if all(re.fullmatch(kind, s) for s in samples)), None
+        )
         if kind is None:
             return []
         if not before and not after:

@@ -121,7 +121,9 @@ class Diagnosis:
         if near := self._matcher.nearest(request, unused):
             message = f"differs from the recording in {plural(len(near.differences), 'place')}"
             recorded = self._exchanges[near.index].request
-            described = (replace(d, summary=describe(recorded, request, d)) for d in near.differences)
+            described = (
+                replace(d, summary=describe(recorded, request, d)) for d in near.differences
+            )
             return self._finding("changed", near.index, message, tuple(described))
         message = "is like no recorded call that is still unused"
         hint = cold_cache_hint(request)
@@ -142,7 +144,9 @@ def refusal_message(finding: Finding) -> str:
     step = f" at step {finding.step}" if finding.step else ""
     detail = "; ".join(map(one_line, finding.differences[:3]))
     text = f"{REFUSAL_PREFIX}{step} ({finding.kind}): {finding.method} {finding.url}"
-    return f"{text} {finding.message}" + (f": {detail}" if detail else f". {finding.hint or ''}".rstrip())
+    return f"{text} {finding.message}" + (
+        f": {detail}" if detail else f". {finding.hint or ''}".rstrip()
+    )
 
 
 def _follows(finding: Finding, request: Request, earlier: list[Finding]) -> bool:

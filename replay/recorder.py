@@ -59,7 +59,11 @@ class Take:
 
 class Recorder:
     def __init__(
-        self, writer: CassetteWriter, head: Header, settings: Settings, environment: Mapping[str, str]
+        self,
+        writer: CassetteWriter,
+        head: Header,
+        settings: Settings,
+        environment: Mapping[str, str],
     ) -> None:
         self._writer = writer
         self._redactor = Redactor(environment, settings.redact)

@@ -93,7 +93,7 @@ class Replayer:
         return self._matcher.bindings.echoed(response)
 
     def piece(self, piece: jsonrpc.Piece, stream: int) -> bytes:
-        """The same for a piece of a standing stream, which may echo what was bound after it began."""
+        """The same for a piece of a standing stream, which may echo a binding made since."""
         ids = self._live_ids.get(stream if piece.answers is None else piece.answers, {})
         return self._matcher.bindings.echoed_bytes(jsonrpc.with_ids(piece.data, ids))
 

@@ -93,7 +93,9 @@ def validated[T](kind: type[T], table: object, source: Path | str) -> T:
 def _keys(kind: Any, location: tuple[int | str, ...]) -> list[str]:
     """The fields of the dataclass that is found at `location`."""
     for part in location:
-        named = {f.name: f.type for f in fields(kind)} if hasattr(kind, "__dataclass_fields__") else {}
+        named = (
+            {f.name: f.type for f in fields(kind)} if hasattr(kind, "__dataclass_fields__") else {}
+        )
         if part in named:
             kind = named[str(part)]
     while not hasattr(kind, "__dataclass_fields__"):

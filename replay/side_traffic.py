@@ -25,7 +25,9 @@ def _hosts(*names: str) -> str:
 
 TABLE = (
     SideTraffic("openai-agents tracing", r".*/v1/traces/ingest"),
-    SideTraffic("LangSmith", _hosts("smith.langchain.com") + r".*/(?:info|runs/(?:multipart|batch))"),
+    SideTraffic(
+        "LangSmith", _hosts("smith.langchain.com") + r".*/(?:info|runs/(?:multipart|batch))"
+    ),
     SideTraffic("LangSmith", r".*/(?:info|runs/(?:multipart|batch))", user_agent="langsmith"),
     SideTraffic("Langfuse", r".*/api/public/(?:ingestion|otel/v1/traces)"),
     SideTraffic("OpenTelemetry", r".*/v1/(?:traces|metrics|logs)", Response(200), "otel-otlp"),
@@ -56,7 +58,9 @@ _COLD_CACHE = (
         "and set HF_HUB_OFFLINE=1, both when you record and when you replay.",
     ),
     (
-        re.compile(r"/oauth2?(?:/v[\d.]+)?/token$|//(?:oauth2|sts)\.googleapis\.com/|//sts\.[\w.-]*aws"),
+        re.compile(
+            r"/oauth2?(?:/v[\d.]+)?/token$|//(?:oauth2|sts)\.googleapis\.com/|//sts\.[\w.-]*aws"
+        ),
         "A token is refreshed only when the cached one is missing or has expired. Record and "
         "replay with an empty token cache, or give the client a fixed token.",
     ),

@@ -19,4 +19,6 @@ def command(path: Path, port: int, words: tuple[str, ...], overwrite: bool, **fl
 
     Exits with the agent's own exit code.
     """
-    return record(path, Launch(words, port), load_settings().with_flags(**flags), overwrite=overwrite)
+    return record(
+        path, Launch(words, port), load_settings().with_flags(**flags), overwrite=overwrite
+    )

@@ -73,7 +73,9 @@ class Clock:
                 continue
             for a, b in self._stretches(then, current, only_now=not old.has_date):
                 if unit:  # Rounded values must be the same number of whole units from the clock.
-                    distances = _distances(then + zone_then, a.recorded, b.recorded, zone_then, unit)
+                    distances = _distances(
+                        then + zone_then, a.recorded, b.recorded, zone_then, unit
+                    )
                     if distances & _distances(now + zone_now, a.live, b.live, zone_now, unit):
                         return True
                 else:

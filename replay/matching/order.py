@@ -110,7 +110,7 @@ def last_byte(exchange: Exchange) -> float | None:
 
 
 def is_idle_listener(exchange: Exchange) -> bool:
-    """An MCP client opens a GET in the background, and may end before it has. It carried nothing."""
+    """The GET that an MCP client opens in the background, if it ever does, and that was silent."""
     return _is_listener(exchange) and not (exchange.response and b"data:" in exchange.response.body)
 
 

@@ -127,7 +127,7 @@ class Origins:
 
 
 def _is_argument(path: JsonPath) -> bool:
-    # Anthropic's tool calls keep theirs under `input`, the name of the Responses API's whole prompt.
+    # Anthropic keeps them under `input`, which at the top is the Responses API's whole prompt.
     return not _ARGUMENT_KEYS.isdisjoint(path) or "input" in path[2:]
 
 

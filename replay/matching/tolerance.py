@@ -65,7 +65,9 @@ class Tolerance:
         if isinstance(recorded, str) and isinstance(actual, str):
             return self._text(path, recorded, actual)
         if _is_number(recorded) and _is_number(actual) and not self.run.exact:
-            if self._is_clock(path, jsontree.dumps(recorded).decode(), jsontree.dumps(actual).decode()):
+            if self._is_clock(
+                path, jsontree.dumps(recorded).decode(), jsontree.dumps(actual).decode()
+            ):
                 return actual
         return recorded
 

@@ -43,7 +43,13 @@ def call_id(item: dict[str, Json], parent: str | int | None) -> str | None:
     for key in ("tool_call_id", "tool_use_id", "call_id", "toolUseId"):
         if isinstance(value := item.get(key), str):
             return value
-    holders = ("tool_calls", "functionCall", "functionResponse", "function_call", "function_response")
+    holders = (
+        "tool_calls",
+        "functionCall",
+        "functionResponse",
+        "function_call",
+        "function_response",
+    )
     value = item.get("id") if parent in holders or item.get("type") == "tool_use" else None
     return value if isinstance(value, str) else None
 

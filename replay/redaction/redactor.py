@@ -28,7 +28,9 @@ _FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
 
 
 class Redactor:
-    def __init__(self, environment: Mapping[str, str], patterns: Sequence[re.Pattern[str]] = ()) -> None:
+    def __init__(
+        self, environment: Mapping[str, str], patterns: Sequence[re.Pattern[str]] = ()
+    ) -> None:
         self._patterns = patterns
         self.has_patterns = bool(patterns)
         self.secrets = Secrets(environment)

@@ -21,7 +21,7 @@ _PIECE = re.compile(
     re.MULTILINE,
 )
 _WRAPPED = re.compile(rb'(?<="bytes":")[A-Za-z0-9+/=]+')
-_STREAM = re.compile(r'\s*(?:data:|event:|id:|retry:|:|\[\s*\{|\{[^\n]*\}\s*[\n\0]\s*[{\0])')
+_STREAM = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\[\s*\{|\{[^\n]*\}\s*[\n\0]\s*[{\0])")
 
 
 def rewrite(body: bytes, change: Callable[[str], str]) -> bytes:

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from harness.build import URL, cassette, changes, kinds, replay, request
 from wiretape.replay.wire.jsontree import format_path
 
-TEXT = st.text("abé 漢\"\\/\n😀0", max_size=8)
+TEXT = st.text('abé 漢"\\/\n😀0', max_size=8)
 LEAVES = st.none() | st.booleans() | st.integers(-(2**80), 2**80) | st.floats(-1e6, 1e6) | TEXT
-TREES = st.recursive(LEAVES, lambda t: st.lists(t, max_size=4) | st.dictionaries(TEXT, t, max_size=4))
+TREES = st.recursive(
+    LEAVES, lambda t: st.lists(t, max_size=4) | st.dictionaries(TEXT, t, max_size=4)
+)
 BODIES = st.dictionaries(TEXT, TREES, min_size=1, max_size=4)
 
 
@@ -36,7 +38,12 @@ def test_any_rewrite_that_keeps_the_meaning_matches(body, query, random):
 
     recorded = request(body, url(query.items(), quote))
     shuffled = random.sample(list(query.items()), len(query))
-    assert kinds(replay(cassette(recorded), request(respelled(body, random), url(shuffled, quote_plus)))) == []
+    assert (
+        kinds(
+            replay(cassette(recorded), request(respelled(body, random), url(shuffled, quote_plus)))
+        )
+        == []
+    )
 
 
 def mutated(value, random, path=("$",)):

@@ -187,7 +187,9 @@ def test_oauth_leaves_nothing_on_disk_and_replays_with_dummies():
         return request(f"grant_type=client_credentials&client_secret={secret}", content_type=FORM)
 
     def use(token):
-        return request({"note": f"got {token}"}, f"{URL}?t={token}", authorization=f"Bearer {token}")
+        return request(
+            {"note": f"got {token}"}, f"{URL}?t={token}", authorization=f"Bearer {token}"
+        )
 
     recorded = redacted((login(SECRET), response({"access_token": access})), use(access))
     assert SECRET not in on_disk(recorded)
@@ -197,7 +199,11 @@ def test_oauth_leaves_nothing_on_disk_and_replays_with_dummies():
 
 
 def test_users_own_patterns_keep_bodies_valid_and_the_run_green():
-    patterns = (re.compile(r"\S+@\S+\.example"), re.compile(r"\b4711\d{4}\b"), re.compile("Ada King"))
+    patterns = (
+        re.compile(r"\S+@\S+\.example"),
+        re.compile(r"\b4711\d{4}\b"),
+        re.compile("Ada King"),
+    )
     body = {"to": "ada@mail.example", "n": 47110001, "text": "Dear Ada King,\nno. 47110001"}
     live = request(body, url=f"{URL}?who=Ada+King")
     recorded = redacted((live, response(body)), patterns=patterns)

@@ -11,7 +11,9 @@ RED = [("changed", 1)]
 
 
 def call(nonce, n=1):
-    return request({"meta": [{"nonce": nonce}], "text": f"build-{nonce} of {n}"}, f"{URL}?t={nonce}")
+    return request(
+        {"meta": [{"nonce": nonce}], "text": f"build-{nonce} of {n}"}, f"{URL}?t={nonce}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -26,7 +28,12 @@ def test_rules_excuse_what_they_name_and_no_more(field):
 
 @pytest.mark.parametrize(
     ("scope", "expected"),
-    [({"host": "*.EXAMPLE"}, []), ({"path": "/api/*"}, []), ({"host": "x"}, RED), ({"path": "/api"}, RED)],
+    [
+        ({"host": "*.EXAMPLE"}, []),
+        ({"path": "/api/*"}, []),
+        ({"host": "x"}, RED),
+        ({"path": "/api"}, RED),
+    ],
 )
 def test_rule_holds_only_for_its_host_and_path(scope, expected):
     rules = (Rule(**scope, field="$.n"),)

@@ -18,7 +18,9 @@ GREEN, RED = [], [("changed", 1)]
 
 
 def prompt(*texts):
-    return request({"model": "m", "messages": [{"role": "user", "content": t} for t in texts]}, CHAT)
+    return request(
+        {"model": "m", "messages": [{"role": "user", "content": t} for t in texts]}, CHAT
+    )
 
 
 def test_fresh_uuid_is_bound_echoed_and_carried():
@@ -64,14 +66,26 @@ def test_echo_split_over_deltas_is_live_but_a_signed_block_is_not():
         ([prompt(U1, U2), prompt(U1)], [prompt(V1, V2), prompt(V2)], [("changed", 2)]),
         ([(prompt("a"), response([U1])), prompt(U1)], [prompt("a"), prompt(V1)], [("changed", 2)]),
         ([request({"order_id": U1})], [request({"order_id": V1})], RED),
-        ([request({"a": U1, "idempotency_key": U1})], [request({"a": V1, "idempotency_key": V1})], GREEN),
+        (
+            [request({"a": U1, "idempotency_key": U1})],
+            [request({"a": V1, "idempotency_key": V1})],
+            GREEN,
+        ),
         ([request(url=f"{URL}/orders/{U1}")], [request(url=f"{URL}/orders/{V1}")], RED),
         ([request(url=f"{URL}/sessions/{U1}")], [request(url=f"{URL}/sessions/{V1}")], GREEN),
         ([prompt("at " + "ab12" * 10)], [prompt("at " + "cd34" * 10)], RED),
         ([prompt(str(uuid.uuid5(uuid.NAMESPACE_DNS, "a")))], [prompt(V1)], RED),
         ([prompt("in /tmp/tmpab12cd_4/a.txt")], [prompt("in /tmp/tmpzz98yy76/a.txt")], GREEN),
-        ([prompt("in /var/folders/k1/x_y/T/job-a1b2c3d4.")], [prompt("in /tmp/job-9z8y7x6w.")], GREEN),
-        ([prompt("/tmp/pytest-of-a/pytest-1/t0")], [prompt("/tmp/pytest-of-b/pytest-12/t0")], GREEN),
+        (
+            [prompt("in /var/folders/k1/x_y/T/job-a1b2c3d4.")],
+            [prompt("in /tmp/job-9z8y7x6w.")],
+            GREEN,
+        ),
+        (
+            [prompt("/tmp/pytest-of-a/pytest-1/t0")],
+            [prompt("/tmp/pytest-of-b/pytest-12/t0")],
+            GREEN,
+        ),
         ([prompt("in /tmp/tmpab12cd_4/a.txt")], [prompt("in /tmp/tmpzz98yy76/b.txt")], RED),
         ([prompt("rm /tmp/report.txt")], [prompt("rm /tmp/secret.txt")], RED),
         ([request(url="http://127.0.0.1:5001/a")], [request(url="http://127.0.0.1:6002/a")], GREEN),
@@ -147,7 +161,14 @@ def test_fixed_date_is_not_the_clock(old, new, later):
 def test_today_is_judged_in_each_machines_own_zone():
     seoul = RECORDED_AT.replace(hour=20).astimezone(timezone(9 * HOUR))
     recorded = replace(cassette(prompt("Today is 2026-03-11")), header=Header(seoul))
-    assert kinds(replay(recorded, prompt("Today is 2026-03-10"), now=seoul.astimezone(RECORDED_AT.tzinfo))) == GREEN
+    assert (
+        kinds(
+            replay(
+                recorded, prompt("Today is 2026-03-10"), now=seoul.astimezone(RECORDED_AT.tzinfo)
+            )
+        )
+        == GREEN
+    )
 
 
 def test_time_in_resent_history_stays_green_when_replay_is_faster():
@@ -160,32 +181,52 @@ def test_time_in_resent_history_stays_green_when_replay_is_faster():
 
 
 def test_finding_beside_a_date_shows_only_the_drift():
-    report = replay(cassette(prompt("2026-03-10: be kind")), prompt("2026-03-11: be rude"), now=RECORDED_AT + DAY)
-    assert changes(report) == [("$.messages[0].content", "2026-03-11: be kind", "2026-03-11: be rude")]
+    report = replay(
+        cassette(prompt("2026-03-10: be kind")),
+        prompt("2026-03-11: be rude"),
+        now=RECORDED_AT + DAY,
+    )
+    assert changes(report) == [
+        ("$.messages[0].content", "2026-03-11: be kind", "2026-03-11: be rude")
+    ]
 
 
 def openai_turn(ids, results):
-    calls = [{"id": i, "function": {"name": "f", "arguments": f'{{"n": {n}}}'}} for n, i in enumerate(ids)]
+    calls = [
+        {"id": i, "function": {"name": "f", "arguments": f'{{"n": {n}}}'}}
+        for n, i in enumerate(ids)
+    ]
     tools = [{"role": "tool", "tool_call_id": ids[n], "content": text} for n, text in results]
-    return request({"model": "m", "messages": [{"role": "assistant", "tool_calls": calls}, *tools]}, CHAT)
+    return request(
+        {"model": "m", "messages": [{"role": "assistant", "tool_calls": calls}, *tools]}, CHAT
+    )
 
 
 def anthropic_turn(ids, results):
-    calls = [{"type": "tool_use", "id": i, "name": "f", "input": {"n": n}} for n, i in enumerate(ids)]
+    calls = [
+        {"type": "tool_use", "id": i, "name": "f", "input": {"n": n}} for n, i in enumerate(ids)
+    ]
     tools = [{"type": "tool_result", "tool_use_id": ids[n], "content": text} for n, text in results]
     messages = [{"role": "assistant", "content": calls}, {"role": "user", "content": tools}]
-    return request({"model": "m", "max_tokens": 9, "messages": messages}, "https://a.example/v1/messages")
+    return request(
+        {"model": "m", "max_tokens": 9, "messages": messages}, "https://a.example/v1/messages"
+    )
 
 
 def gemini_turn(ids, results):
     calls = [{"functionCall": {"id": i, "name": "f", "args": {"n": n}}} for n, i in enumerate(ids)]
-    tools = [{"functionResponse": {"id": ids[n], "name": "f", "response": {"r": t}}} for n, t in results]
+    tools = [
+        {"functionResponse": {"id": ids[n], "name": "f", "response": {"r": t}}} for n, t in results
+    ]
     contents = [{"role": "model", "parts": calls}, {"role": "user", "parts": tools}]
     return request({"contents": contents}, "https://g.example/v1beta/models/m:generateContent")
 
 
 def responses_turn(ids, results):
-    calls = [{"type": "function_call", "call_id": i, "name": "f", "arguments": str(n)} for n, i in enumerate(ids)]
+    calls = [
+        {"type": "function_call", "call_id": i, "name": "f", "arguments": str(n)}
+        for n, i in enumerate(ids)
+    ]
     tools = [{"type": "function_call_output", "call_id": ids[n], "output": t} for n, t in results]
     return request({"model": "m", "input": calls + tools}, "https://o.example/v1/responses")
 
