@@ -18,6 +18,7 @@ from .side_traffic import cold_cache_hint
 from .text import plural
 
 REFUSAL_PREFIX = "wiretape: trajectory mismatch"
+_MOST_DESCRIBED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +123,8 @@ class Diagnosis:
             message = f"differs from the recording in {plural(len(near.differences), 'place')}"
             recorded = self._exchanges[near.index].request
             described = (
-                replace(d, summary=describe(recorded, request, d)) for d in near.differences
+                replace(d, summary=describe(recorded, request, d)) if n < _MOST_DESCRIBED else d
+                for n, d in enumerate(near.differences)
             )
             return self._finding("changed", near.index, message, tuple(described))
         message = "is like no recorded call that is still unused"

@@ -71,7 +71,7 @@ class Clock:
                 then, now = _nearest(then, current.recorded), _nearest(now, current.live)
             if not -_FURTHEST_BACK <= then - current.recorded <= _FURTHEST_AHEAD:
                 continue
-            for a, b in self._stretches(then, current, only_now=not old.has_date):
+            for a, b in self._stretches(then, current, only_now=old.only_now):
                 if unit:  # Rounded values must be the same number of whole units from the clock.
                     distances = _distances(
                         then + zone_then, a.recorded, b.recorded, zone_then, unit

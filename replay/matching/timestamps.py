@@ -32,7 +32,8 @@ _TIME_PARTS = re.compile(
     r"(?:(z)| ?(?:utc|gmt)?([+-])(\d\d):?(\d\d)| (utc|gmt)| [a-z]{1,3}[sd]t\b| [cew]et)?"
 )
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)[t_-](\d\d)(\d\d)(\d\d)")
-_EPOCH = re.compile(r"(\d{10})(\d*)\.?(\d*)")
+_EPOCH = re.compile(r"(\d{10})((?:\d{3}){0,3})(?:\.(\d+))?")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,7 @@ class Reading:
     unit: int
     """What it seems to be rounded to: a day, a minute, or 0 for seconds and finer."""
     has_date: bool = True
+    only_now: bool = False
     form: str = ""
     """Two readings are compared only if they were read the same way."""
 
@@ -51,8 +53,12 @@ def readings(text: str) -> list[Reading]:
     """Two, where it may be day-first or month-first. None, if it is no real date."""
     text = text.lower()
     if epoch := _EPOCH.fullmatch(text):
-        seconds = float(f"{epoch[1]}.{epoch[2]}{epoch[3]}0")
-        return [Reading(seconds, True, _unit(seconds), form=f"epoch{len(epoch[2])}")]
+        seconds = float(f"{epoch[1]}.{epoch[2]}{epoch[3] or 0}")
+        # Snowflake IDs look like times in micro- or nanoseconds, so those count only as "now".
+        form, only_now = f"epoch{len(epoch[2])}", len(epoch[2]) > 3
+        return [Reading(seconds, True, _unit(seconds), only_now=only_now, form=form)]
+    if _NUMBER.fullmatch(text):
+        return []
     text = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", text)
     seconds, offset = 0.0, None
     if time := _TIME_PARTS.search(text):
@@ -66,7 +72,11 @@ def readings(text: str) -> list[Reading]:
         text = f"{text[: time.start()]} {text[time.end() :]}"
     since_midnight, zoned, unit = seconds - (offset or 0), offset is not None, _unit(seconds)
     if not text.strip():
-        return [Reading(since_midnight, zoned, min(unit, MINUTE), has_date=False, form="time")]
+        return [
+            Reading(
+                since_midnight, zoned, min(unit, MINUTE), has_date=False, only_now=True, form="time"
+            )
+        ]
     if unit == DAY:  # A midnight names a day, whichever zone it is in.
         since_midnight, zoned = 0, False
     return [
@@ -96,7 +106,7 @@ def _days(text: str) -> list[tuple[str, float]]:
     for order, (year, month, day) in orders.items():
         try:
             moment = datetime(year, month, day, tzinfo=UTC)
-        except ValueError:
+        except (ValueError, OverflowError):
             continue
         if all(word == _WEEKDAYS[moment.weekday()] for word in words if word in _WEEKDAYS):
             days.append((order, moment.timestamp()))

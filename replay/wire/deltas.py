@@ -17,7 +17,7 @@ from .edits import Edit, Finder
 
 _PIECE = re.compile(
     r'"(?P<key>\w+)"\s*:\s*(?:"(?P<text>(?:[^"\\]++|\\.)*+)"|(?P<number>\d+))'
-    r"|^data: ?(?P<plain>[^{\[\r\n][^\r\n]*)",
+    r"|^data: ?+(?P<plain>[^{\[\r\n][^\r\n]*)",
     re.MULTILINE,
 )
 _WRAPPED = re.compile(rb'(?<="bytes":")[A-Za-z0-9+/=]+')

@@ -17,8 +17,8 @@ from ..limits import JSON_DEPTH
 type Json = bool | int | float | str | list[Json] | dict[str, Json] | None
 type JsonPath = tuple[str | int, ...]
 
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
-_LONG_NUMBER = b"0" * 19
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789eE", b"000000000..")
+_PAST_53_BITS, _PAST_64_BITS = b"0" * 16, b"0" * 19
 _ORJSON_DEPTH = 254
 _PLAIN_KEY = re.compile(r"[A-Za-z_][\w-]*")
 
@@ -38,7 +38,7 @@ def loads(data: bytes | str) -> Json:
     """Parse JSON, or raise `ValueError`."""
     if isinstance(data, str):
         data = data.encode(errors="surrogatepass")
-    if _LONG_NUMBER not in data.translate(_DIGITS_AS_ZEROS):
+    if not _may_be_rounded(data.translate(_DIGITS_AS_ZEROS)):
         try:
             return orjson.loads(data)
         except orjson.JSONDecodeError:
@@ -107,6 +107,10 @@ def format_path(path: JsonPath) -> str:
         else f"[{dumps(part).decode()}]"
         for part in parts
     )
+
+
+def _may_be_rounded(zeros: bytes) -> bool:
+    return _PAST_53_BITS in zeros and (_PAST_64_BITS in zeros or _PAST_53_BITS + b"." in zeros)
 
 
 def _parse_float(text: str) -> float:

@@ -9,8 +9,11 @@ from wiretape.replay.providers.phrasing import describe
 
 
 class Strict:
-    def excuses(self, *_):
-        return False
+    def reconciled(self, path, recorded, actual):
+        return recorded
+
+    def counterpart(self, candidates, actual):
+        return 0
 
     def trial(self):
         return self

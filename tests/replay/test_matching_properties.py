@@ -31,7 +31,9 @@ def respelled(value, random):
     return text.replace("/", "\\/") if random.random() < 0.5 else text
 
 
-@given(BODIES, st.dictionaries(TEXT.filter(bool), TEXT, max_size=3), st.randoms())
+@given(
+    BODIES, st.dictionaries(TEXT.filter(bool), TEXT, max_size=3), st.randoms(use_true_random=True)
+)
 def test_any_rewrite_that_keeps_the_meaning_matches(body, query, random):
     def url(pairs, escape):
         return URL + "?" + "&".join(f"{escape(k)}={escape(v)}" for k, v in pairs)
@@ -57,7 +59,7 @@ def mutated(value, random, path=("$",)):
     return (value + "~" if isinstance(value, str) else "~"), path
 
 
-@given(BODIES, st.randoms())
+@given(BODIES, st.randoms(use_true_random=True))
 def test_a_change_to_any_one_value_is_a_finding_at_its_path(body, random):
     changed, path = mutated(body, random)
     report = replay(cassette(request(body)), request(respelled(changed, random)))

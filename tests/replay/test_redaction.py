@@ -148,7 +148,9 @@ DELTAS = {
 
 @pytest.mark.parametrize("shape", DELTAS)
 @pytest.mark.parametrize("frame", ["data: {}\n\n", "data: {}\r\n\r\n", "{}\n"])
-@pytest.mark.parametrize("text", [f"Use {secrets.openai_key()} now", f'{{"password": "{SECRET}"}}'])
+@pytest.mark.parametrize(
+    "text", [f"Use {secrets.openai_key()} now", f'{{"password": "{SECRET}"}}'], ids=["key", "field"]
+)
 def test_secret_split_over_deltas_leaves_no_piece_and_the_stream_parses(shape, frame, text):
     events = [frame.format(json.dumps(DELTAS[shape](p))).encode() for p in in_three(text)]
     streamed = replace(response(b"".join(events)), chunks=tuple(Chunk(len(e)) for e in events))

@@ -100,7 +100,7 @@ def test_two_loopback_services_in_each_others_place_are_drift():
     def calls(*ports):
         return [request({"n": n}, f"http://localhost:{port}/a") for n, port in enumerate(ports)]
 
-    assert kinds(replay(cassette(*calls(5001, 5002)), *calls(5002, 5001)))[0] == ("changed", 1)
+    assert replay(cassette(*calls(5001, 5002)), *calls(5002, 5001))["answers"] == [None, None]
 
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
@@ -149,6 +149,7 @@ def test_epoch_times(spell):
         ("2040-05-01", "2040-05-02", 0 * DAY),
         ("2026-03-12", "2026-03-13", HOUR),
         ("2026-03-12T14:30", "2026-03-12T14:31", timedelta(seconds=3)),
+        (1770000000123456789, 1770000000123456790, 0 * DAY),
         ("dinner at 19:00", "dinner at 20:00", HOUR),
         ("Tuesday, 2026-03-10", "Sunday, 2026-03-11", DAY),
     ],
@@ -240,7 +241,8 @@ def test_tool_results_and_call_ids(turn):
         assert kinds(replay(recorded, turn(names, results[::-1]))) == GREEN
         assert kinds(replay(recorded, turn(names, crossed))) == RED
         assert kinds(replay(recorded, turn(names, crossed[::-1]))) == RED
-    assert len(changes(replay(recorded, turn(fresh, [(1, "snow"), (0, "sun")])))) == 1
+    [finding] = replay(recorded, turn(fresh, [(1, "snow"), (0, "sun")]))["findings"]
+    assert [d["summary"] for d in finding["differences"]] == ["the result of tool `f` changed"]
 
     from_the_model = cassette((prompt("go"), response({"ids": ids})), turn(ids, results))
     assert kinds(replay(from_the_model, prompt("go"), turn(fresh, results))) == [("changed", 2)]
