@@ -17,6 +17,15 @@ FILE_NAME = "wiretape.toml"
 
 
 @dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: Annotated[float, Ge(0)]
+    output: Annotated[float, Ge(0)]
+    cached: Annotated[float, Ge(0)] | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
 
@@ -31,6 +40,7 @@ class Settings:
     order: Literal["recorded", "any"] = "recorded"
     pace: Literal["fast", "recorded"] = "fast"
     grace: Annotated[float, Ge(0), Le(3600)] = 2.0
+    prices: dict[str, Price] = field(default_factory=dict[str, Price])
 
     def with_flags(self, **flags: Any) -> "Settings":
         """A flag that was given wins. Rules and routes add to those of the file."""

@@ -1,0 +1,1 @@
+"""How each command's result is laid out in a terminal."""
