@@ -1,6 +1,7 @@
 """What a body is, judged by its bytes: a foreign `content-type` may be filtered or missing."""
 
 import re
+from itertools import islice
 
 from ..cassette.model import Chunk, Headers, header
 from ..wire import eventstream, jsontree
@@ -10,8 +11,10 @@ FORM = "application/x-www-form-urlencoded"
 _EVENTS = "text/event-stream"
 _FRAMES = "application/vnd.amazon.eventstream"
 _JSON_LINES = "application/x-ndjson"
+_UNREADABLE = ("compress", "x-compress", "dcb", "dcz", "lz4", "snappy")
+_MOST_CHUNKS = 1_000_000
 _EVENT_START = re.compile(rb"\s*(?:data|event|id|retry|):")
-_EVENT_END = re.compile(rb"(?>\r\n|\n|\r){2,}")
+_EVENT_END = re.compile(rb"(?>\r\n|\n|\r){2,}+")
 _LINE_END = re.compile(rb"\n+")
 _FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
 
@@ -23,7 +26,7 @@ def chunks(body: bytes, headers: Headers) -> tuple[Chunk, ...]:
         sizes = [len(eventstream.join([frame])) for frame in eventstream.split(body)[0]]
     elif "event-stream" in kind or "ndjson" in kind or "jsonl" in kind:
         mark = _EVENT_END if "event-stream" in kind else _LINE_END
-        ends = [match.end() for match in mark.finditer(body)]
+        ends = [match.end() for match in islice(mark.finditer(body), _MOST_CHUNKS)]
         sizes = [end - start for start, end in zip([0, *ends], ends, strict=False)]
     else:
         return ()
@@ -40,8 +43,11 @@ def with_true_type(headers: Headers, body: bytes) -> Headers:
     return (*others, ("content-type", kind)) if kind else others
 
 
-def is_compressed(body: bytes) -> bool:
-    return body.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd"))
+def is_still_in(coding: str, body: bytes) -> bool:
+    """For a body that did not decompress: whether its header is true, rather than stale."""
+    if coding.lower() in _UNREADABLE:
+        return b"\0" in body or "\ufffd" in body.decode(errors="replace")
+    return bool(coding) and body.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd"))
 
 
 def _media_type(body: bytes) -> str | None:

@@ -87,13 +87,13 @@ class Draft:
         if len(body) > BODY_BYTES:
             raise LimitError(f"a body is larger than the limit of {BODY_BYTES // MIB} MiB")
         coding = header(headers, "content-encoding")
-        if coding and not compression.is_supported(coding) and "identity" not in coding.lower():
-            coding = "gzip"  # The header itself was filtered.
-        plain = compression.inflate(body, coding)
+        # A name that is no coding was filtered, and gzip is told by its bytes.
+        is_unknown = bool(coding) and not compression.is_supported(coding)
+        plain = compression.inflate(body, "gzip" if is_unknown else coding)
         if (size := self._size + len(plain)) > FILE_BYTES:
             raise LimitError(f"its bodies add up to more than the limit of {FILE_BYTES // MIB} MiB")
         self._size = size
-        is_stuck = bool(coding) and plain is body and bodies.is_compressed(body)
+        is_stuck = plain is body and bodies.is_still_in(coding, body)
         if is_stuck:
             self._pending.append(_STILL_COMPRESSED)
         kept = tuple(

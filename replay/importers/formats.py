@@ -30,6 +30,8 @@ def read_draft(path: Path) -> Draft:
         raise CassetteError(f"cannot read {path}: {error.strerror}") from None
     except LimitError as error:
         raise LimitError(f"cannot import {path}: {error}") from None
+    except RecursionError:
+        raise LimitError(f"cannot import {path}: it is nested too deeply") from None
     except ValidationError as error:  # Its own text would quote the file, secrets and all.
         first = error.errors()[0]
         where = jsontree.format_path(("$", *first["loc"]))

@@ -32,7 +32,7 @@ class _Request(_Message):
 
     def content(self) -> bytes | None:
         content = super().content()
-        if content is None and isinstance(body := self.body, dict) and "state" not in body:
+        if content is None and type(body := self.body) is dict:
             # The aiohttp stub stores what was passed as `json=` or `data=`.
             if "urlencoded" in header(self.headers, "content-type"):
                 return urlencode(cast(dict[str, Any], body), doseq=True).encode()

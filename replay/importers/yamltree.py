@@ -27,6 +27,10 @@ _BINARY = {"!binary", "tag:yaml.org,2002:binary", "tag:yaml.org,2002:python/byte
 _NODE_BYTES = 16
 
 
+class Attributes(dict[str, Tree]):
+    """A mapping that was tagged as a Python object: what it held, not JSON that was sent."""
+
+
 @dataclass(slots=True)
 class _Node:
     value: Tree
@@ -37,14 +41,14 @@ class _Node:
 @dataclass(slots=True)
 class _Open:
     anchor: str | None
-    is_mapping: bool
+    mapping: type[dict[str, Tree]] | None
     items: list[_Node] = field(default_factory=list[_Node])
 
     def close(self) -> _Node:
         values = [item.value for item in self.items]
         pairs = zip(values[::2], values[1::2], strict=True)
         return _Node(
-            {_key(key): value for key, value in pairs} if self.is_mapping else values,
+            self.mapping((_key(key), value) for key, value in pairs) if self.mapping else values,
             _NODE_BYTES + sum(item.size for item in self.items),
             1 + max((item.height for item in self.items), default=0),
         )
@@ -63,13 +67,14 @@ def loads(data: bytes) -> Tree:
 
 
 def _build(events: Any) -> Tree:
-    stack = [_Open(None, is_mapping=False)]
+    stack = [_Open(None, None)]
     anchors: dict[str, _Node] = {}
     aliased = 0
     for event in events:
         kind, anchor = type(event).__name__, getattr(event, "anchor", None)
         if kind in ("MappingStartEvent", "SequenceStartEvent"):
-            stack.append(_Open(anchor, kind == "MappingStartEvent"))
+            mapping = Attributes if "python/object" in (event.tag or "") else dict[str, Tree]
+            stack.append(_Open(anchor, mapping if kind == "MappingStartEvent" else None))
             _check_depth(len(stack))
             continue
         if kind == "ScalarEvent":

@@ -1,0 +1,34 @@
+"""Recordings that public projects made of real providers, where they are at hand."""
+
+import json
+import re
+
+import pytest
+
+from harness import build
+from harness.cli import ROOT
+from wiretape.replay.cassette.reader import read_cassette
+from wiretape.replay.cassette.writer import CassetteWriter
+from wiretape.replay.importers.formats import read_draft
+from wiretape.replay.importers.load import import_cassette
+from wiretape.replay.redaction.secrets import PLACEHOLDER
+from wiretape.trajectory.reports.har import har
+
+TRAFFIC = ROOT.parent / "shared" / "traffic"
+INDEX = json.loads((TRAFFIC / "index.json").read_bytes()) if TRAFFIC.exists() else []
+
+
+@pytest.mark.parametrize("listed", INDEX, ids=lambda listed: listed["path"])
+def test_it_imports_replays_and_survives_har(listed, tmp_path, imported):
+    source = TRAFFIC / listed["path"]
+    cassette = import_cassette(source, {})
+    assert [(e.request.method, e.request.url, e.response.status) for e in cassette.exchanges] == [
+        (call["method"], re.sub(r"(?<=[?&]key=)[^&]+", PLACEHOLDER, call["url"]), call["status"])
+        for call in listed["interactions"]
+    ]
+    with CassetteWriter(tmp_path / "run.jsonl", overwrite=False) as writer:
+        writer.finish(cassette)
+    requests = [exchange.request for exchange in read_draft(source).exchanges]
+    report = build.replay(read_cassette(writer.path), *requests)
+    assert (report["findings"], report["answers"]) == ([], list(range(1, len(requests) + 1)))
+    assert imported(har(cassette)).exchanges == cassette.exchanges
