@@ -30,5 +30,8 @@ def test_it_imports_replays_and_survives_har(listed, tmp_path, imported):
         writer.finish(cassette)
     requests = [exchange.request for exchange in read_draft(source).exchanges]
     report = build.replay(read_cassette(writer.path), *requests)
-    assert (report["findings"], report["answers"]) == ([], list(range(1, len(requests) + 1)))
+    assert (report["verdict"], report["findings"]) == ("match", [])
+    assert report["replies"] == [
+        e.response.body.decode(errors="replace") for e in cassette.exchanges
+    ]
     assert imported(har(cassette)).exchanges == cassette.exchanges
