@@ -1,0 +1,48 @@
+"""Recorded text as a person would read it, without JSON escapes or percent-encoding."""
+
+import json
+import re
+from urllib.parse import unquote
+
+from ..replay.wire import jsontree
+from ..replay.wire.deltas import joined_deltas, text_of
+from ..replay.wire.jsontree import Json
+
+_STRING = re.compile(r'(?<!\\)"(?:[^"\\]++|\\.)*+"')
+_CODE_POINTS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_PERCENTS = re.compile(r"(?:%[0-9a-fA-F]{2})+")
+_MOST_NESTED = 4
+
+
+def unescape(text: str, depth: int = _MOST_NESTED) -> str:
+    """JSON may stand anywhere in the text, and its strings may hold JSON in turn."""
+    if depth and "\\" in text:
+        text = _STRING.sub(lambda match: _string(match[0], depth), text)
+        text = _CODE_POINTS.sub(lambda match: json.loads(f'"{match[0]}"'), text)
+    return _PERCENTS.sub(_percents, text)
+
+
+def spelled(value: Json) -> str:
+    return value if isinstance(value, str) else jsontree.dumps(value).decode()
+
+
+def body_text(body: bytes) -> str:
+    """A stream's joined deltas stand before the stream itself."""
+    text = text_of(body)
+    return "\n".join([*(f'"{joined}"' for joined in joined_deltas(text)), text])
+
+
+def _string(literal: str, depth: int) -> str:
+    if "\\" not in literal:
+        return literal
+    try:
+        return f'"{unescape(json.loads(literal), depth - 1)}"'
+    except ValueError:
+        return literal
+
+
+def _percents(match: re.Match[str]) -> str:
+    try:
+        return unquote(match[0], errors="strict")
+    except UnicodeDecodeError:  # "50%ab" is no encoding.
+        return match[0]
