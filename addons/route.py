@@ -62,7 +62,12 @@ class Route:
             raise ValueError(f"is on no route. The routes are {known}; add one with --route")
         parts = urlsplit(resolved[0])
         credentials, _, host = parts.netloc.rpartition("@")
-        live.url = parts._replace(netloc=host).geturl()
+        if not parts.hostname:
+            raise ValueError("names no host")
+        # Not through `live.url`, which refuses hosts such as an imported `<AWS_REGION>.example`.
+        live.data.scheme, live.data.host = parts.scheme.encode(), parts.hostname
+        live.data.port = parts.port or (443 if parts.scheme == "https" else 80)
+        live.host_header = host
         live.path = resolved[0].partition(parts.netloc)[2] or "/"
         if self._is_own(live):
             raise ValueError("is on a route that leads back to wiretape itself")

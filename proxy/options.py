@@ -45,6 +45,7 @@ port = click.option(
     metavar="N",
     help="The proxy's port. By default, any free one.",
 )
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing cassette.")
 
 ignore = click.option(

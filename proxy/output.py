@@ -5,7 +5,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import click
+
 from ..replay.errors import WiretapeError
+from ..replay.wire import jsontree
 from ..replay.wire.jsontree import Json
 
 
@@ -29,4 +32,9 @@ def write_output(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: Json) -> None:
-    write_output(path, json.dumps(value, indent=2).encode() + b"\n")
+    write_output(path, json.dumps(jsontree.standard(value), indent=2).encode() + b"\n")
+
+
+def print_json(value: Json) -> None:
+    """In ASCII, so that recorded text cannot steer a terminal."""
+    click.echo(json.dumps(jsontree.standard(value)))

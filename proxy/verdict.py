@@ -34,7 +34,7 @@ def print_verdict(
 ) -> None:
     for note in verdict.notes:
         say(f"note: {note}")
-    for rule in verdict.unused_rules:
+    for rule in verdict.unused_rules if verdict.served == verdict.recorded else ():
         warn(f"this rule matched nothing: {rule}")
     if verdict.bindings:
         counts = Counter(binding.kind.replace("_", " ") for binding in verdict.bindings)

@@ -26,7 +26,7 @@ _CONTEXT = 24
 class Calibration:
     rules: list[Rule]
     changes: list[tuple[int, Difference]]
-    """By step: what differs from the recording in the same way on each run."""
+    """By step: what differs in the same way on each run, or in one that no narrow rule covers."""
 
 
 def calibrate(
@@ -43,12 +43,14 @@ def calibrate(
             for run in (one, two)
         )
         patterns = _patterns(difference.recorded, a, b)
+        if patterns == [None] and isinstance(path[-1], int):
+            patterns = []  # A list in another order: a rule would let any list pass.
         if not patterns:
             changes.append((index + 1, difference))
         url = urlsplit(cassette.exchanges[index].request.url)
         endpoint = volatile.TOKEN.sub("*", glob.escape(unquote(url.path))) or "/"
-        if path == ("url", "path"):
-            endpoint = _shared_segments(endpoint, str(a))
+        if moved := (two | one).get((index, ("url", "path"))):
+            endpoint = _shared_segments(endpoint, str(moved.actual))
         for pattern in patterns:
             rule = Rule(url.hostname, endpoint, regex=pattern)
             shape = tuple(part if isinstance(part, str) else -1 for part in path)

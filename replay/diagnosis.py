@@ -121,6 +121,7 @@ class Diagnosis:
             return self._finding("exhausted", refusal.repeats, message)
         if near := self._matcher.nearest(request, unused):
             message = f"differs from the recording in {plural(len(near.differences), 'place')}"
+            self._matcher.used_rules |= near.tolerance.used_rules
             recorded = self._exchanges[near.index].request
             described = (
                 replace(d, summary=describe(recorded, request, d)) if n < _MOST_DESCRIBED else d

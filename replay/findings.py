@@ -121,6 +121,4 @@ def difference_json(difference: Difference) -> dict[str, Json]:
 
 
 def _reportable(side: Side) -> Json:
-    if side is ABSENT:
-        return None
-    return side if jsontree.is_standard(side) else jsontree.dumps(side).decode()
+    return None if side is ABSENT else jsontree.standard(side)

@@ -9,6 +9,7 @@ from .model import Call
 _NAMES = (
     re.compile(r"""(?i)your (?:internal )?name is ["'`]?([\w -]{1,32}\w)"""),
     re.compile(r"(?i)\byou(?: are|'re) (?:an? |the )?([^.,;:!\n(]{2,60})"),
+    re.compile(r"(?i)\A\W*(?:role: ?)?((?:\w+[ _-]){1,2}agent|\w+(?=:))"),
 )
 _QUALIFIER = re.compile(r"(?i) (?:that|who|which|with|for|and|to|in|at|helping|tasked)\b.*")
 _SAME_PROMPT = 0.8
@@ -74,4 +75,4 @@ def _title(system: str) -> str:
     for pattern in _NAMES:
         if named := pattern.search(system[:4000]):
             return " ".join(_QUALIFIER.sub("", named[1]).split()[:4]) or "agent"
-    return " ".join(re.findall(r"\w+", re.split(r"[.\n]", system.strip())[0])[:4])[:40] or "agent"
+    return "agent"

@@ -18,7 +18,7 @@ def cost_of(step: Step, url: str, own: Mapping[str, Price], when: datetime | Non
     for pattern, price in own.items():
         if any(fnmatchcase(model.lower(), pattern.lower()) for model in models):
             return _by_own_price(usage, price)
-    if step.reply.cost is not None or step.api == "ollama":
+    if step.reply.cost is not None or step.api == "ollama" or ":11434/" in url:
         return step.reply.cost
     listed = (_listed(usage, model, url, when) for model in models)
     return next((cost for cost in listed if cost is not None), None)

@@ -1,5 +1,6 @@
 """Pairs tool calls with their results, and with the HTTP calls made in between."""
 
+from itertools import chain
 from urllib.parse import unquote_plus
 
 from ..replay.cassette import local
@@ -32,7 +33,7 @@ class Tools:
         own = self._asked_by.get(call.continues, []) if call.continues else []
         for message in call.new_messages:
             for result in message.tool_results:
-                if use := _use_for(result, own) or _use_for(result, list(reversed(self._open))):
+                if use := _use_for(result, [*own, *reversed(self._open)], own):
                     use.answered, use.result, use.is_error = call, result.text, result.is_error
                     self._open.pop(use, None)
         for use in own:
@@ -98,16 +99,11 @@ def _named_tool(call: Call) -> tuple[str | None, Json]:
     return next(((c.name, c.arguments) for m in messages for c in m.tool_calls), (None, None))
 
 
-def _use_for(result: ToolResult, uses: list[ToolUse]) -> ToolUse | None:
-    waiting = [use for use in uses if use.answered is None]
-    by_id = (use for use in waiting if result.call_id and use.id == result.call_id)
-    # An SDK may make up IDs where the model gave none.
-    by_name = (
-        use
-        for use in waiting
-        if not (use.id and result.call_id) and result.name in (None, use.name)
-    )
-    return next(by_id, None) or next(by_name, None)
+def _use_for(result: ToolResult, uses: list[ToolUse], own: list[ToolUse]) -> ToolUse | None:
+    by_id = (use for use in uses if result.call_id and use.id == result.call_id)
+    # A model may give no IDs, and an SDK may put its own in their place.
+    by_name = (use for use in own if result.name in (None, use.name))
+    return next((use for use in chain(by_id, by_name) if use.answered is None), None)
 
 
 def _was_asked_before(use: ToolUse, call: Call) -> bool:

@@ -33,12 +33,14 @@ def command(path: Path, words: tuple[str, ...], write: bool, **flags: Any) -> in
     runs = [run_replay(cassette, launch, settings, lenient=True).replayer for _ in range(2)]
     found = calibrate(cassette, runs[0].variations, runs[1].variations)
     for step, difference in found.changes[:10]:
-        terminal.warn(f"no rule for step {step}, as it is a change: {one_line(difference)}")
+        terminal.warn(f"no narrow rule covers step {step}: {one_line(difference)}")
     terminal.say(f"{plural(len(found.rules), 'rule')} to propose; replaying strictly as a check")
     checked = run_replay(cassette, launch, settings.with_flags(ignore=found.rules))
     click.echo(_toml(found.rules, "ignore").lstrip(), nl=False)
     print_verdict(checked.verdict, path, words, checked.exit_code)
-    if found.rules and write:
+    if found.rules and checked.verdict.name != "match":
+        terminal.warn("these rules are not enough" + ", so they were not saved" * write)
+    elif found.rules and write:
         terminal.say(f"added {plural(len(found.rules), 'rule')} to {_save(found.rules)}")
     elif found.rules:
         terminal.say("each rule hides that value from every replay. To keep them, pass --write.")

@@ -57,7 +57,7 @@ class Clock:
             self._explains(old, new, self._instant(at or 0))
             for old in readings(recorded)
             for new in readings(live)
-            if old.form == new.form and old.zoned == new.zoned
+            if old.form == new.form
         )
 
     def _instant(self, at: float) -> _Instant:
@@ -65,7 +65,8 @@ class Clock:
 
     def _explains(self, old: Reading, new: Reading, current: _Instant) -> bool:
         unit = min(old.unit, new.unit)
-        for zone_then, zone_now in {(0.0, 0.0)} if old.zoned else self._zones:
+        for zones in self._zones:
+            zone_then, zone_now = zones[0] * (not old.zoned), zones[1] * (not new.zoned)
             then, now = old.seconds - zone_then, new.seconds - zone_now
             if not old.has_date:
                 then, now = _nearest(then, current.recorded), _nearest(now, current.live)

@@ -16,13 +16,14 @@ _ZONE = r"(?:Z|\ ?(?:UTC|GMT)?[+-]\d\d:?\d\d|\ (?:UTC|GMT|[A-Z]{1,3}[SD]T|[CEW]E
 
 PATTERN = rf"""
     (?<![\d.])(?P<clock>
-        (?:{_WEEKDAY},?\ )?
+        20\d\d-\d\d-\d\d[T_-]\d\d-\d\d-\d\d(?!:)
+      | (?:{_WEEKDAY},?\ )?
         (?: {_MONTH}\ +{_NTH}\ {_TIME}{_ZONE}?\ \d{{4}}
           | (?: \d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}} | \d{{1,2}}[-/.]\d{{1,2}}[-/.]\d{{4}}
               | {_MONTH}\ +{_NTH},?\ \d{{4}} | {_NTH}\ {_MONTH},?\ \d{{4}} )
             (?:(?:T|,?\ |\ at\ ){_TIME}{_ZONE}?)? )
         (?:,\ {_WEEKDAY}\b|\ \({_WEEKDAY}\))?
-      | 20\d{{6}}[T_-]\d{{6}}Z? | {_TIME}{_ZONE}? | [12]\d{{9}}(?:\d{{3}}){{0,3}}(?:\.\d+)?
+      | 20\d\d[01]\d[0-3]\d(?:[T_-]\d{{6}}Z?)? | {_TIME}{_ZONE}? | [12]\d{{9}}(?:\d{{3}}){{0,3}}(?:\.\d+)?
     )(?!\d)
 """
 """Verbose syntax."""
@@ -31,7 +32,8 @@ _TIME_PARTS = re.compile(
     r"(?<![\d+-])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s?([ap])m)?"
     r"(?:(z)| ?(?:utc|gmt)?([+-])(\d\d):?(\d\d)| (utc|gmt)| [a-z]{1,3}[sd]t\b| [cew]et)?"
 )
-_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)[t_-](\d\d)(\d\d)(\d\d)")
+_COMPACT = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)[t_-](\d\d)-?(\d\d)-?(\d\d)(?!:)")
+_COMPACT_DATE = re.compile(r"^(20\d\d)([01]\d)([0-3]\d)$")
 _EPOCH = re.compile(r"(\d{10})((?:\d{3}){0,3})(?:\.(\d+))?")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
 
@@ -57,6 +59,7 @@ def readings(text: str) -> list[Reading]:
         # Snowflake IDs look like times in micro- or nanoseconds, so those count only as "now".
         form, only_now = f"epoch{len(epoch[2])}", len(epoch[2]) > 3
         return [Reading(seconds, True, _unit(seconds), only_now=only_now, form=form)]
+    text = _COMPACT_DATE.sub(r"\1-\2-\3", text)
     if _NUMBER.fullmatch(text):
         return []
     text = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", text)

@@ -27,7 +27,8 @@ PATTERN = rf"""
 
 TOKEN = re.compile(PATTERN, re.VERBOSE)
 _HINT = re.compile(r"-[47][0-9a-fA-F]{3}-|/(?:tmp|var/folders|pytest-of)|(?:0\.1|host|1\]):\d")
-_EVIDENTLY_RANDOM = re.compile(rf"/(?:{_RANDOM_NAME}|{_PYTEST})$")
+_WORDS = re.compile(r"[a-z_]+")
+_MADE_BY_A_LIBRARY = re.compile(rf"/(?:{_RANDOM_NAME}|{_PYTEST})$")
 
 CALL_ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id", "toolUseId"})
 SIGNED_KEYS = frozenset({"thinking", "reasoningContent", "signature", "thoughtSignature"})
@@ -58,22 +59,24 @@ def is_fresh_form(kind: str, recorded: str, live: str) -> bool:
     """Whether `live` could be what the code that made `recorded` makes on another run."""
     if kind == "port":
         return recorded.rpartition(":")[0] == live.rpartition(":")[0]
-    if kind != "temp_path" or all(_EVIDENTLY_RANDOM.search(path) for path in (recorded, live)):
+    if kind != "temp_path":
         return True
     old, new = recorded.rpartition("/")[2], live.rpartition("/")[2]
+    if all(_MADE_BY_A_LIBRARY.search(path) for path in (recorded, live)):
+        return not _WORDS.fullmatch(old + new) or _is_private(live)
     if old == new:
         return True  # The same name in another machine's temporary folder.
     changed = [n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b]
     if len(old) != len(new) or len(changed) < 4 or changed[-1] - changed[0] >= 10:
         return False
-    # `mkdtemp` with a prefix. Two words or two numbers count only if the folder is made its way.
+    # `mkdtemp` with a prefix. Two words or numbers count only if the path is owner-only too.
     both = old[changed[0] : changed[-1] + 1] + new[changed[0] : changed[-1] + 1]
     is_plain = not re.fullmatch(r"\w+", both) or re.fullmatch(r"[a-z_]+|[\d_]+", both)
-    return not is_plain or _is_private_folder(live)
+    return not is_plain or _is_private(live)
 
 
-def _is_private_folder(path: str) -> bool:
+def _is_private(path: str) -> bool:
     try:
-        return os.stat(path).st_mode & 0o40777 == 0o40700
+        return os.stat(path).st_mode & 0o077 == 0
     except (OSError, ValueError):
         return False

@@ -134,10 +134,11 @@ class Redactor:
 
     def _pairs(self, query: str, *, provider: bool = False) -> str:
         pairs: list[str] = []
+        by_context = ("key", "token") * provider + ("code",) * ("=authorization_code" in query)
         for pair in query.split("&"):
             raw_name, _, raw = pair.partition("=")
             name, value = unquote_plus(raw_name), unquote_plus(raw)
-            if is_secret(name, value) or (provider and value and name in ("key", "token")):
+            if is_secret(name, value) or (value and name in by_context):
                 pair = f"{raw_name}={self._mask(value)}"
             elif value != raw and (masked := self.text(value)) != value:
                 pair = f"{raw_name}={quote(masked, safe='', errors='replace')}"

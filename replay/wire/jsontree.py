@@ -98,6 +98,15 @@ def is_standard(value: Json) -> bool:
     return not isinstance(value, _Spelled) or value.text[-1].isdigit()
 
 
+def standard(value: Json) -> Json:
+    """With each number that a float does not hold, such as `NaN`, as a string."""
+    if isinstance(value, dict):
+        return {key: standard(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [standard(item) for item in value]
+    return value.text if isinstance(value, _Spelled) else value
+
+
 def format_path(path: JsonPath) -> str:
     """`("$", "messages", 2, "a b")` is `$.messages[2]["a b"]`."""
     root, *parts = path

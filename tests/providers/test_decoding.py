@@ -6,10 +6,11 @@ import pytest
 from harness import provider_samples as samples
 from harness.build import as_bytes, cassette, request, response
 from harness.provider_samples import ARGUMENTS, CHAT, HOST, MCP_ANSWER, MCP_CALL, delta, sse
+from harness.trace import rows
 from wiretape.replay.cassette.model import Document, Exchange, Request
 from wiretape.replay.providers.decode import Decoder, api_of
 from wiretape.replay.providers.step import Tool, ToolCall, ToolResult, Usage
-from wiretape.trajectory.exchanges import rows
+from wiretape.trajectory.summary import call_json
 
 COLUMNS = ("api", "path", "body", "events", "encode")
 
@@ -194,6 +195,6 @@ def test_no_shape_makes_a_decoder_raise():
             answer = answer[: rng.randrange(len(answer) + 1)] + rng.randbytes(2)
         asked = request(json.dumps(mutated(body, rng)), HOST + path)
         (row,) = rows(cassette((asked, response(answer, rng.choice([200, 200, 500])))))
-        assert row.as_json()["api"] == api_of(asked)
+        assert call_json(row)["api"] == api_of(asked)
         decoded += row.step is not None
     assert decoded > 70 * len(cases)

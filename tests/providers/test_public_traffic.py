@@ -5,8 +5,9 @@ import json
 import pytest
 
 from harness.cli import ROOT
+from harness.trace import rows
 from wiretape.replay.importers.load import import_cassette
-from wiretape.trajectory.exchanges import rows
+from wiretape.trajectory.summary import call_json
 
 TRAFFIC = ROOT.parent / "shared" / "traffic"
 INDEX = json.loads((TRAFFIC / "index.json").read_text()) if TRAFFIC.exists() else []
@@ -47,7 +48,7 @@ def find(raw, *names):
 
 @pytest.mark.parametrize("entry", INDEX, ids=lambda entry: entry["path"])
 def test_a_recording_decodes_as_its_index_says(entry):
-    found = [row.as_json() for row in rows(import_cassette(TRAFFIC / entry["path"], {}))]
+    found = [call_json(row) for row in rows(import_cassette(TRAFFIC / entry["path"], {}))]
     for row, expected in zip(found, entry["interactions"], strict=True):
         assert (row["api"] or "other") == expected["api"]
         assert row["tool_calls"] == [

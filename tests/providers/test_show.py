@@ -22,4 +22,4 @@ def test_show_lists_every_exchange_without_mitmproxy(cli):
         None,
         None,
     )
-    assert "m  30 in, 7 out  calls weather" in cli("show", "run.jsonl").out
+    assert "tool weather(" in cli("show", "run.jsonl").out

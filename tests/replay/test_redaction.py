@@ -56,6 +56,7 @@ def upload(value):
         lambda s: request({"file": f"DEBUG=1\nSERVICE_TOKEN={s}\n"}),
         lambda s: request(f"<Result><SessionToken>{s}</SessionToken></Result>"),
         lambda s: request({"location": f"/back#access_token={s}"}),
+        lambda s: request(f"grant_type=authorization_code&code={s}", content_type=FORM),
         upload,
     ],
 )

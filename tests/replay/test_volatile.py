@@ -87,6 +87,7 @@ def test_echo_split_over_deltas_is_live_but_a_signed_block_is_not():
             GREEN,
         ),
         ([prompt("in /tmp/tmpab12cd_4/a.txt")], [prompt("in /tmp/tmpzz98yy76/b.txt")], RED),
+        ([prompt("rm /tmp/tmp_staging")], [prompt("rm /tmp/tmp_release")], RED),
         ([prompt("rm /tmp/report.txt")], [prompt("rm /tmp/secret.txt")], RED),
         ([request(url="http://127.0.0.1:5001/a")], [request(url="http://127.0.0.1:6002/a")], GREEN),
         ([request(url="http://h.example:5001/a")], [request(url="http://h.example:6002/a")], RED),
@@ -118,6 +119,8 @@ FORMATS = [
     "%a %b %d %H:%M:%S UTC %Y",
     "%B %d, %Y at %I:%M %p",
     "%Y%m%d_%H%M%S",
+    "%Y%m%d",
+    "%Y-%m-%d_%H-%M-%S",
 ]
 
 

@@ -1,0 +1,182 @@
+"""What each agent knew once a step had been answered, and what that step changed."""
+
+from dataclasses import dataclass, field
+
+from ..replay.providers.step import Message, Tool
+from ..replay.wire.jsontree import Json
+from .conversations import full_history, reply_of
+from .model import Call, ToolUse, Totals, Trajectory
+from .summary import call_json, message_json, totals_json
+from .tools import result_text
+
+
+@dataclass(frozen=True, slots=True)
+class ToolState:
+    use: ToolUse
+    answered: bool
+    result: str | None
+
+    def as_json(self) -> dict[str, Json]:
+        use = self.use
+        fields: dict[str, Json] = {"id": use.id, "name": use.name, "arguments": use.arguments}
+        return fields | {"step": use.step} | ({"result": self.result} if self.answered else {})
+
+
+@dataclass(frozen=True)
+class AgentState:
+    """In a snapshot of changes, each field holds only what is new."""
+
+    name: str
+    step: int | None = None
+    """Its latest model call."""
+    model: str | None = None
+    system: str | None = None
+    messages: tuple[Message, ...] = ()
+    history_missing: bool = False
+    """Whether it builds on a response that the cassette does not hold."""
+    tools: tuple[Tool, ...] = ()
+    tools_removed: tuple[str, ...] = ()
+    tool_calls: tuple[ToolState, ...] = ()
+    reply: Message | None = None
+    totals: Totals = field(default_factory=Totals)
+
+    def as_json(self) -> dict[str, Json]:
+        return {
+            "name": self.name,
+            "step": self.step,
+            "model": self.model,
+            "system": self.system,
+            "messages": [message_json(message) for message in self.messages],
+            "history_missing": self.history_missing,
+            "tools": [
+                {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+                for tool in self.tools
+            ],
+            "tools_removed": list(self.tools_removed),
+            "pending": [tool.as_json() for tool in self.tool_calls if not tool.answered],
+            "answered": [tool.as_json() for tool in self.tool_calls if tool.answered],
+            "reply": self.reply and message_json(self.reply),
+            "totals": totals_json(self.totals),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Reported:
+    """A value that the agent reported itself: a named piece of its state, or the outcome."""
+
+    name: str
+    agent: str | None
+    value: Json
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    call: Call
+    agents: list[AgentState]
+    reported: list[Reported]
+
+    def as_json(self) -> dict[str, Json]:
+        exchange = call_json(self.call)
+        if self.call.kind != "model":
+            exchange |= {"request": request_text(self.call), "response": result_text(self.call)}
+        return {
+            "step": self.call.number,
+            "exchange": exchange,
+            "agents": [agent.as_json() for agent in self.agents],
+            "reported": [
+                {"name": r.name, "agent": r.agent, "value": r.value} for r in self.reported
+            ],
+        }
+
+
+def snapshot(trajectory: Trajectory, call: Call) -> Snapshot:
+    past = trajectory.calls[: call.number]
+    names = dict.fromkeys(c.agent for c in past if c.agent)
+    agents = [
+        _agent(trajectory, name, [c for c in past if c.agent == name], call) for name in names
+    ]
+    return Snapshot(call, agents, _reported(trajectory, 0, call.number))
+
+
+def changes(trajectory: Trajectory, call: Call) -> Snapshot:
+    touched = [u for u in trajectory.tools if call in (u.asked, u.answered, *u.calls)]
+    agents: list[AgentState] = []
+    for name in dict.fromkeys(filter(None, (call.agent, *(use.agent for use in touched)))):
+        tool_calls = tuple(_tool(use, call) for use in touched if use.agent == name)
+        if name == call.agent and _is_turn(call):
+            agents.append(_turn_changes(trajectory, call, name, tool_calls))
+        else:
+            agents.append(AgentState(name, tool_calls=tool_calls))
+    return Snapshot(call, agents, _reported(trajectory, call.number - 1, call.number))
+
+
+def request_text(call: Call) -> str:
+    return call.exchange.request.content.decode(errors="replace")
+
+
+def _agent(trajectory: Trajectory, name: str, own: list[Call], now: Call) -> AgentState:
+    uses = (use for use in trajectory.tools if use.agent == name and use.step <= now.number)
+    tool_calls = tuple(_tool(use, now) for use in uses)
+    latest = next(filter(_is_turn, reversed(own)), None)
+    if latest is None or latest.step is None:
+        return AgentState(name, tool_calls=tool_calls, totals=Totals.of(own))
+    first = latest
+    while first.step and first.step.prompt.previous_response_id and first.continues:
+        first = first.continues
+    return AgentState(
+        name=name,
+        step=latest.number,
+        model=latest.step.model,
+        system=latest.step.prompt.system or (first.step.prompt.system if first.step else None),
+        messages=full_history(latest),
+        history_missing=bool(first.step and first.step.prompt.previous_response_id),
+        tools=latest.step.prompt.tools,
+        tool_calls=tool_calls,
+        reply=reply_of(latest),
+        totals=Totals.of(own),
+    )
+
+
+def _turn_changes(
+    trajectory: Trajectory, call: Call, name: str, tool_calls: tuple[ToolState, ...]
+) -> AgentState:
+    assert call.step
+    earlier = (trajectory.calls[n] for n in range(call.number - 2, -1, -1))
+    before = next((c.step for c in earlier if c.agent == name and _is_turn(c)), None)
+    prompt, offered = call.step.prompt, before.prompt.tools if before else ()
+    return AgentState(
+        name=name,
+        step=call.number,
+        model=None if before and before.model == call.step.model else call.step.model,
+        system=None if before and before.prompt.system == prompt.system else prompt.system,
+        messages=call.new_messages,
+        tools=tuple(tool for tool in prompt.tools if tool not in offered),
+        tools_removed=tuple(t.name for t in offered if all(t.name != n.name for n in prompt.tools)),
+        tool_calls=tool_calls,
+        reply=reply_of(call),
+        totals=Totals.of([call]),
+    )
+
+
+def _is_turn(call: Call) -> bool:
+    return call.kind == "model" and call.step is not None and call.step.api != "embeddings"
+
+
+def _tool(use: ToolUse, now: Call) -> ToolState:
+    if use.answered and use.answered.number <= now.number:
+        return ToolState(use, True, use.result)
+    done = [call for call in use.calls if call.number <= now.number]
+    return ToolState(use, bool(done), result_text(done[-1]) if done else None)
+
+
+def _reported(trajectory: Trajectory, after: int, until: int) -> list[Reported]:
+    """A value belongs to the step that it follows, or to the first if it came before any."""
+    calls = trajectory.calls
+    start = (calls[after].exchange.start or 0) if after else float("-inf")
+    end = (calls[until].exchange.start or 0) if until < len(calls) else float("inf")
+    latest: dict[tuple[str, str | None], Json] = {}
+    for event in trajectory.cassette.events:
+        if event.kind in ("state", "outcome") and start <= (event.at or 0) < end:
+            name = event.name if event.kind == "state" else "outcome"
+            latest[name or "state", event.agent] = event.data
+    return [Reported(name, agent, value) for (name, agent), value in latest.items()]

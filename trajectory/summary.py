@@ -1,0 +1,98 @@
+"""What `show --json` prints."""
+
+from dataclasses import asdict
+
+from ..replay.cassette.local import outcome_of
+from ..replay.providers.step import Message, ToolCall
+from ..replay.wire.jsontree import Json
+from .model import Call, Totals, Trajectory
+from .tree import Node, dearest, slowest
+
+
+def summary_json(trajectory: Trajectory, root: Node) -> dict[str, Json]:
+    closing, outcome = trajectory.cassette.closing, outcome_of(trajectory.cassette)
+    return {
+        "complete": closing is not None,
+        "exit_code": closing.exit_code if closing else None,
+        "outcome": outcome.data if outcome else None,
+        "agents": list(trajectory.agents),
+        "totals": totals_json(trajectory.totals),
+        "slowest": _number(slowest(trajectory)),
+        "dearest": _number(dearest(trajectory)),
+        "exchanges": [call_json(call) for call in trajectory.calls],
+        "tree": _node_json(root),
+    }
+
+
+def call_json(call: Call) -> dict[str, Json]:
+    step, request, response = call.step, call.exchange.request, call.exchange.response
+    usage = step.reply.usage if step else None
+    return {
+        "step": call.number,
+        "id": call.exchange.id,
+        "method": request.method,
+        "url": request.url,
+        "status": response.status if response else None,
+        "api": step.api if step else None,
+        "model": step.model if step else None,
+        "tool_calls": [tool_call_json(asked) for asked in step.tool_calls] if step else [],
+        "usage": usage
+        and {
+            "input": usage.input,
+            "output": usage.output,
+            "cached": usage.cached,
+            "reasoning": usage.reasoning,
+        },
+        "cost": call.cost,
+        "error": call.error,
+        "agent": call.agent,
+        "duration": call.duration and round(call.duration, 6),
+        "retry_of": _number(call.retry_of),
+        "fallback_from": _number(call.fallback_from),
+    }
+
+
+def totals_json(totals: Totals) -> dict[str, Json]:
+    """`cost` is unknown if any call's is. `known_cost` adds up the rest."""
+    cost = None if totals.without_cost else totals.cost
+    return {**asdict(totals), "cost": cost, "known_cost": totals.cost}
+
+
+def tool_call_json(call: ToolCall) -> dict[str, Json]:
+    return {"id": call.id, "name": call.name, "arguments": call.arguments}
+
+
+def message_json(message: Message) -> dict[str, Json]:
+    parts: dict[str, Json] = {
+        "reasoning": message.reasoning,
+        "attachments": [attachment.kind for attachment in message.attachments],
+        "tool_calls": [tool_call_json(call) for call in message.tool_calls],
+        "tool_results": [
+            {"id": r.call_id, "name": r.name, "text": r.text, "is_error": r.is_error}
+            for r in message.tool_results
+        ],
+    }
+    return {"role": message.role, "text": message.text, **{k: v for k, v in parts.items() if v}}
+
+
+def _node_json(node: Node) -> dict[str, Json]:
+    fields: dict[str, Json] = {
+        "kind": node.kind,
+        "name": node.name,
+        "step": _number(node.call),
+        "start": node.start,
+        "duration": node.duration,
+        "totals": totals_json(node.totals) if node.totals.model_calls else None,
+        "error": node.error,
+        "inferred": node.inferred,
+        "parallel": node.parallel,
+    }
+    if node.tool:
+        fields |= {"arguments": node.tool.arguments, "result": node.tool.result}
+    if node.event:
+        fields["data"] = node.event.data
+    return {**fields, "children": [_node_json(child) for child in node.children]}
+
+
+def _number(call: Call | None) -> int | None:
+    return call.number if call else None
