@@ -58,3 +58,10 @@ def test_blame_names_the_flight_agents_model():
 def test_blame_names_the_planner_when_its_own_code_slips():
     found = read("blame", "planner_slip.jsonl", "Jinan")
     assert who(found["origin"]) == (5, "planner", "application")
+
+
+def test_state_holds_jinan_only_from_the_flight_agents_step():
+    before, after = (json.dumps(read("state", "run.jsonl", "--at", step)) for step in "23")
+    assert "Jeju" in before
+    assert "Jinan" not in before
+    assert "Jinan" in after
