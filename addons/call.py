@@ -6,9 +6,8 @@ from typing import cast
 
 from mitmproxy import http
 
-from ..replay.cassette.model import Headers, Request
-from ..replay.wire import jsontree
-from ..replay.wire.jsontree import Json
+from ..replay.cassette.model import Headers, Request, Response
+from .session import Session
 
 ID_HEADER = "x-wiretape-id"
 
@@ -27,15 +26,20 @@ _OF_THE_CONNECTION = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
     """A request from the agent, with its real URL and its labels."""
 
     request: Request
+    session: Session
+    """The one in use when it came, which its answer belongs to even if that comes later."""
     age: float
     """Seconds since the client began to make it."""
     agent: str | None
     parent: str | None
+    is_live: bool = False
+    counts: bool = True
+    """Whether a cassette that is being recorded should hold it."""
 
 
 def call_of(flow: http.HTTPFlow) -> Call | None:
@@ -66,29 +70,18 @@ def wire_headers(headers: Headers) -> list[tuple[bytes, bytes]]:
     ]
 
 
-def whole_response(
-    status: int, headers: Iterable[tuple[bytes, bytes]], body: bytes
-) -> http.Response:
-    response = http.Response.make(status)
-    response.headers = http.Headers(headers)
-    response.raw_content = body
-    if status not in (204, 304):
-        response.headers["content-length"] = str(len(body))
-    return response
+def whole_response(response: Response) -> http.Response:
+    whole = http.Response.make(response.status)
+    whole.headers = http.Headers(wire_headers(response.headers))
+    whole.raw_content = response.body
+    if response.status not in (204, 304):
+        whole.headers["content-length"] = str(len(response.body))
+    return whole
 
 
-def error_response(
-    code: str, message: str, status: int = 400, instead: Json = None
-) -> http.Response:
-    """An error that no SDK retries, in a shape from which each of them shows the message."""
-    error: Json = {"type": code, "code": code, "message": message}
-    headers = [
-        (b"content-type", b"application/json"),
-        (b"x-should-retry", b"false"),
-        (b"x-amzn-errortype", code.title().replace("_", "").encode()),
-    ]
-    body = jsontree.dumps(instead or {"type": "error", "error": error, "message": message})
-    return whole_response(status, headers, body)
+def is_own(live: http.Request, port: int) -> bool:
+    """Whether it is addressed to the proxy itself."""
+    return live.port == port and live.host in ("127.0.0.1", "localhost", "::1")
 
 
 def _on_one_line(text: str) -> bytes:

@@ -1,6 +1,7 @@
 """Holds each piece of a replayed answer until it is due. `replay/matching/order.py` says when."""
 
 import asyncio
+import time
 from collections import deque
 from contextlib import suppress
 
@@ -16,9 +17,19 @@ class Gate:
         self._replayer = replayer
         self._schedule = replayer.schedule
         self._changed = asyncio.Event()
-        self._clock = asyncio.get_running_loop().time
+        self._clock = time.monotonic  # The event loop's own.
         self._asked_at: dict[int, float] = {}
         self._last_answer = (0.0, 0.0)
+        self._closed = False
+
+    @property
+    def _is_over(self) -> bool:
+        """Whether the run has left the recording, or ended. Nothing is held after that."""
+        return self._closed or self._replayer.has_finding
+
+    def close(self) -> None:
+        self._closed = True
+        self.notify()
 
     def notify(self) -> None:
         self._changed.set()
@@ -54,15 +65,15 @@ class Gate:
         deadline = None if schedule.sequential else self._clock() + patience
         while cause is not None and not schedule.was_asked(cause):
             is_late = schedule.was_skipped(cause) if deadline is None else self._clock() >= deadline
-            if is_late or self._replayer.has_finding:
-                if first.answers is None and not self._replayer.has_finding:
+            if is_late or self._is_over:
+                if first.answers is None and not self._is_over:
                     break
                 # A result must not come before its request, nor hold up the ones behind it.
                 for piece in pending:
                     if piece.answers is not None and schedule.was_asked(piece.answers):
                         pending.remove(piece)
                         return piece
-                if self._replayer.has_finding:
+                if self._is_over:
                     return None
             await self._change(None if is_late else deadline)
         return pending.popleft()
@@ -75,14 +86,14 @@ class Gate:
         if (delay := released + min(at - recorded, _SPACING) - self._clock()) > 0:
             await asyncio.sleep(delay)
 
-    async def until_finding(self) -> None:
-        while not self._replayer.has_finding:
+    async def until_over(self) -> None:
+        while not self._is_over:
             await self._changed.wait()
 
     async def _in_turn(self, index: int, at: float) -> None:
         grace = self._replayer.settings.grace
         awaited, deadline = None, 0.0
-        while not self._replayer.has_finding and (moment := self._schedule.awaited(at)):
+        while not self._is_over and (moment := self._schedule.awaited(at)):
             if moment != awaited:  # The grace measures a standstill, not the whole wait.
                 awaited, deadline = moment, self._clock() + grace
             if self._clock() >= deadline:

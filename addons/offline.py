@@ -1,19 +1,36 @@
-"""The offline guard: replay connects to its own player and to nothing else.
+"""The offline guard: nothing goes upstream that was not expressly cleared to.
 
-When a hook raises, mitmproxy logs the error and sends the request upstream. So this addon shares
-no code with the others, and refuses by default.
+When a hook raises, mitmproxy logs the error and sends the request upstream. So this addon comes
+last, and refuses by default. In a plain replay no clearance counts.
 """
 
+from mitmproxy import connection, http
 from mitmproxy.proxy import server_hooks
 
+from .call import call_of
 from .player import Player
 
 
 class OfflineGuard:
-    def __init__(self, player: Player) -> None:
+    def __init__(self, player: Player, *, may_connect: bool) -> None:
         self._player = player
+        self._may_connect = may_connect
+        self._cleared_clients: set[str] = set()
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        """A connection that an earlier, live call opened would be reused without asking."""
+        call = call_of(flow)
+        if self._may_connect and call and call.is_live:
+            self._cleared_clients.add(flow.client_conn.id)
+        elif (flow.request.host, flow.request.port) != self._player.address:
+            if not flow.response and flow.killable:
+                flow.kill()
 
     def server_connect(self, data: server_hooks.ServerConnectionHookData) -> None:
         data.server.error = "wiretape is replaying and opens no upstream connection"
-        if data.server.address is not None and data.server.address == self._player.address:
+        is_player = data.server.address is not None and data.server.address == self._player.address
+        if is_player or data.client.id in self._cleared_clients:
             data.server.error = None
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        self._cleared_clients.discard(client.id)

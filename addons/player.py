@@ -11,9 +11,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
-
-class BrokenOff(Exception):
-    """Raised by a script to drop the connection in the middle of the body."""
+from .playback import BrokenOff
 
 
 @dataclass(frozen=True)

@@ -10,39 +10,28 @@ from ..replay.cassette.model import Request
 from ..replay.errors import LimitError
 from ..replay.recorder import Recorder, Take
 from ..replay.wire import compression
-from .call import ID_HEADER, call_of, stored_headers, text_headers
+from .call import ID_HEADER, Call, call_of, stored_headers, text_headers
+from .session import address
 
 _CLIENT_LEFT = ("Client disconnected", "stream reset by client")
 
 
 class Record:
-    def __init__(
-        self, recorder: Recorder, warn: Callable[[str], None], fail: Callable[[str], None]
-    ) -> None:
-        self._recorder = recorder
-        self._warn = warn
-        self._fail = fail
-        self._takes: dict[str, Take] = {}
-
-    def unroutable(self, request: Request, reason: str) -> None:
-        self._warn(self._recorder.redact(f"{request.method} {_bare(request.url)} {reason}"))
-
-    def tls_failed_client(self, data: tls.TlsData) -> None:
-        host = data.context.server.address or ("?",)
-        self._warn(
-            f"the agent broke off its TLS handshake for {host[0]}, so that call is not recorded. "
-            "If its client pins its roots, have it trust the file in $SSL_CERT_FILE."
-        )
+    def __init__(self) -> None:
+        self._takes: dict[str, tuple[Call, Recorder, Take]] = {}
 
     def request(self, flow: http.HTTPFlow) -> None:
-        if (call := call_of(flow)) and not flow.response and self._recorder.wants(call.request):
-            self._takes[flow.id] = self._recorder.begin(
-                call.request, age=call.age, agent=call.agent, parent=call.parent
-            )
+        call = call_of(flow)
+        if call and (recorder := call.session.recorder) and recorder.wants(call.request):
+            take = recorder.begin(call.request, age=call.age, agent=call.agent, parent=call.parent)
+            self._takes[flow.id] = (call, recorder, take)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        take = self._takes.get(flow.id)
-        if take is None or flow.response is None:
+        if flow.id not in self._takes or flow.response is None:
+            return
+        call, recorder, take = self._takes[flow.id]
+        if not call.counts:
+            recorder.discard(take)
             return
         # mitmproxy reads the upstream by the original, so the client gets a copy.
         response = flow.response = flow.response.copy()
@@ -52,30 +41,35 @@ class Record:
         if compression.is_supported(coding) and _has_body(flow.request, response):
             inflater = compression.Inflater(coding)
             _as_inflated(flow.request, response)
-        headers = stored_headers(response.headers)
+        headers = stored_headers(response.headers, without=[ID_HEADER])
         if flow.request.method == "HEAD" and sized:
             headers += (("content-length", text_headers(response)["content-length"]),)
-        self._recorder.head(take, response.status_code, headers, sized=sized)
+        recorder.head(take, response.status_code, headers, sized=sized)
         response.headers[ID_HEADER] = take.exchange.id
-        response.stream = _Tap(self._recorder, take, inflater, self._fail)
+        if response.raw_content is None:
+            response.stream = _Tap(recorder, take, inflater, call.session.fail)
+        elif response.raw_content:  # A fork answered it from the parent cassette.
+            recorder.chunk(take, response.raw_content)
 
     def response(self, flow: http.HTTPFlow) -> None:
-        if take := self._takes.pop(flow.id, None):
-            self._recorder.end(take)
+        if taken := self._takes.pop(flow.id, None):
+            taken[1].end(taken[2])
 
     def error(self, flow: http.HTTPFlow) -> None:
-        take = self._takes.pop(flow.id, None)
-        if take is None or flow.error is None:
+        if flow.id not in self._takes or flow.error is None:
             return
+        call, recorder, take = self._takes.pop(flow.id)
         reason = flow.error.msg
-        if not flow.client_conn.connected or reason.startswith(_CLIENT_LEFT):
-            self._recorder.end(take, "open")
-            return
-        self._recorder.end(take, "failed", reason)
-        request = take.exchange.request
-        self._warn(self._recorder.redact(f"{request.method} {_bare(request.url)} failed: {reason}"))
-        # The agent would have met a broken connection, not a proxy's 502 page.
-        flow.error = Error(Error.KILLED_MESSAGE)
+        if not call.counts:
+            recorder.discard(take)
+        elif not flow.client_conn.connected or reason.startswith(_CLIENT_LEFT):
+            recorder.end(take, "open")
+        else:
+            recorder.end(take, "failed", reason)
+            if call.is_live:
+                call.session.warn(recorder.redact(f"{address(call.request)} failed: {reason}"))
+            # The agent would have met a broken connection, not a proxy's 502 page.
+            flow.error = Error(Error.KILLED_MESSAGE)
 
 
 class _Tap:
@@ -100,7 +94,7 @@ class _Tap:
                 return [plain]
         except (ValueError, LimitError) as error:
             self._broken = True
-            self._fail(f"the reply from {_bare(self._take.exchange.request.url)}: {error}")
+            self._fail(f"the reply to {address(self._take.exchange.request)}: {error}")
         return []  # An empty chunk would end a chunked body.
 
 
@@ -122,7 +116,3 @@ def _as_inflated(request: http.Request, response: http.Response) -> None:
         response.headers["transfer-encoding"] = "chunked"
         if response.is_http10:
             response.http_version = "HTTP/1.1"
-
-
-def _bare(url: str) -> str:
-    return url.partition("?")[0]

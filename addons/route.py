@@ -5,34 +5,40 @@ import time
 from collections.abc import Callable
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
-from mitmproxy import connection, http
+from mitmproxy import connection, http, tls
 from mitmproxy.net.http.url import hostport
 
+from ..replay import answers
 from ..replay.cassette.model import Request, parse_body
 from ..replay.errors import LimitError
 from ..replay.routes import Routes
 from ..replay.wire import compression
-from .call import Call, error_response, set_call, stored_headers, text_headers
+from .call import Call, is_own, set_call, stored_headers, text_headers, whole_response
+from .session import Deck
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _ASCII = bytes(range(0x21, 0x7F))
 _LONGEST_HANDSHAKE = 1.0
 
 
 class Route:
-    def __init__(
-        self, routes: Routes, port: int, unroutable: Callable[[Request, str], None]
-    ) -> None:
-        self._routes = routes
+    def __init__(self, deck: Deck, port: int) -> None:
+        self._deck = deck
         self._port = port
-        self._unroutable = unroutable
         self._used_connections: set[str] = set()
 
     def client_disconnected(self, client: connection.Client) -> None:
         self._used_connections.discard(client.id)
 
+    def tls_failed_client(self, data: tls.TlsData) -> None:
+        host, port = data.context.server.address or ("?", 0)
+        reason = "broke off at the TLS handshake: its client must trust the file in $SSL_CERT_FILE"
+        self._deck.session.unreadable(Request("CONNECT", f"https://{host}:{port}/"), reason)
+
     def request(self, flow: http.HTTPFlow) -> None:
-        live = flow.request
+        if flow.response:
+            self._used_connections.add(flow.client_conn.id)
+            return
+        live, session = flow.request, self._deck.session
         target = quote(live.data.path, safe=_ASCII)
         host = f"[{live.host}]" if ":" in live.host else live.host
         url, route = f"{live.scheme}://{hostport(live.scheme, host, live.port)}{target}", None
@@ -40,25 +46,22 @@ class Route:
             text_headers(live).pop(f"x-wiretape-{n}", None) for n in ("agent", "parent")
         )
         try:
-            if self._is_own(live):
+            if is_own(live, self._port):
                 url, route = self._redirect(live, target)
             raw = live.raw_content or b""
             body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
         except (ValueError, LimitError) as error:
-            self._unroutable(Request(live.method, url), str(error))
-            flow.response = error_response("wiretape_error", f"wiretape: this request {error}")
+            session.unreadable(Request(live.method, url), str(error))
+            flow.response = whole_response(answers.error("wiretape_error", f"wiretape: this request {error}"))
             return
         headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
         request = Request(live.method, url, headers, parse_body(body), route)
-        set_call(flow, Call(request, self._age(flow), agent, parent))
-
-    def _is_own(self, live: http.Request) -> bool:
-        return live.port == self._port and live.host in _LOOPBACK
+        set_call(flow, Call(request, session, self._age(flow), agent, parent))
 
     def _redirect(self, live: http.Request, target: str) -> tuple[str, str | None]:
-        resolved = self._routes.resolve(target)
+        resolved = self._deck.session.routes.resolve(target)
         if resolved is None:
-            known = ", ".join([*self._routes.prefixes, "/to/https/HOST"])
+            known = ", ".join([*self._deck.session.routes.prefixes, "/to/https/HOST"])
             raise ValueError(f"is on no route. The routes are {known}; add one with --route")
         parts = urlsplit(resolved[0])
         credentials, _, host = parts.netloc.rpartition("@")
@@ -69,7 +72,7 @@ class Route:
         live.data.port = parts.port or (443 if parts.scheme == "https" else 80)
         live.host_header = host
         live.path = resolved[0].partition(parts.netloc)[2] or "/"
-        if self._is_own(live):
+        if is_own(live, self._port):
             raise ValueError("is on a route that leads back to wiretape itself")
         if credentials and "authorization" not in live.headers:
             token = base64.b64encode(unquote_to_bytes(credentials)).decode()

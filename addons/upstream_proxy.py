@@ -4,7 +4,7 @@ from mitmproxy import connection, http
 from mitmproxy.net.http.url import hostport
 
 from ..replay.proxies import Proxies
-from .call import text_headers
+from .call import call_of, text_headers
 
 
 class UpstreamProxy:
@@ -14,8 +14,9 @@ class UpstreamProxy:
     def request(self, flow: http.HTTPFlow) -> None:
         live = flow.request
         text_headers(live).pop("proxy-connection", None)
-        proxy = None if flow.response else self._proxies.choose(live.scheme, live.host, live.port)
-        if proxy is None:
+        call = call_of(flow)
+        proxy = call and call.is_live and self._proxies.choose(live.scheme, live.host, live.port)
+        if not proxy:
             return
         if live.scheme == "http" and proxy.scheme == "http":
             # mitmproxy would tunnel this too, but proxies commonly allow tunnels to port 443 only.

@@ -14,10 +14,10 @@ _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 class Child:
-    """Keeps our stdin, stdout and stderr. `ended` gives its exit code as a shell would."""
+    """Keeps our stdin and stderr. `ended` gives its exit code as a shell would."""
 
     def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str], *, quiet: bool = False
+        self, command: Sequence[str], environment: Mapping[str, str], stdout: int | None
     ) -> None:
         # On a terminal it has to share our process group to read from it. Elsewhere a group of
         # its own means that a signal reaches all of its processes, and each of them once.
@@ -30,7 +30,7 @@ class Child:
             self._process = subprocess.Popen(
                 command,
                 env=environment,
-                stdout=subprocess.DEVNULL if quiet else None,
+                stdout=stdout,
                 process_group=0 if self._own_group else None,
             )
         except FileNotFoundError:

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from ..certs.trust import Trust
 from ..replay.cassette.model import Cassette, Header
 from ..replay.redaction import names
+from ..replay.redaction.secrets import DUMMY_KEY
 from ..replay.routes import Routes
-
-DUMMY_KEY = "wiretape-dummy-key"
 
 _KEYS = (
     "OPENAI_API_KEY",
@@ -47,6 +46,7 @@ def dummy_credentials(cassette: Cassette, inherited: Mapping[str, str]) -> dict[
     used = cassette.closing.credentials if cassette.closing else ()
     # A cassette is not trusted to name just any variable.
     used = [name for name in used if name.isidentifier() and names.variable(name)]
+    used = [name for name in used if name != "WIRETAPE_TOKEN"]
     variables = dict.fromkeys([*_KEYS, *used], DUMMY_KEY)
     if "GOOGLE_API_KEY" in {*inherited, *used}:
         del variables["GEMINI_API_KEY"]  # google-genai warns if it finds both.

@@ -56,22 +56,26 @@ ignore = click.option(
     help="Leave out a host, a /path, a $.json.path or a regex:PATTERN. Repeatable.",
 )
 
-# An option that is not given is None, which leaves the settings file's value standing.
-recording = together(
-    overwrite,
-    click.option(
-        "--via",
-        type=click.Choice(["both", "proxy", "base-url"]),
-        help="How the agent is pointed at the proxy. By default, both ways.",
-    ),
-    click.option(
+route = click.option(
         "--route",
         "routes",
         multiple=True,
         metavar="NAME=URL",
         callback=_routes,
         help="Serve URL at $WIRETAPE_URL/NAME.",
+    )
+contract = click.option(
+    "--check", "contract", type=FILE, metavar="FILE", help="Hold the run to this contract."
+)
+
+# An option that is not given is None, which leaves the settings file's value standing.
+recording = together(
+    click.option(
+        "--via",
+        type=click.Choice(["both", "proxy", "base-url"]),
+        help="How the agent is pointed at the proxy. By default, both ways.",
     ),
+    route,
     ignore,
 )
 
@@ -100,6 +104,10 @@ matching = together(
 
 replaying = together(
     click.option("--report", type=FILE, metavar="FILE", help="Write the verdict as JSON."),
+    click.option(
+        "--expect", type=FILE, metavar="FILE", help="JSON with the fields that the result must have."
+    ),
+    contract,
     matching,
     click.option(
         "--pace",

@@ -1,18 +1,18 @@
 """A recording run, from the command line's options to its exit code."""
 
+import os
 from pathlib import Path
 
-from ..certs.trust import prepare_trust
-from ..replay.cassette.model import Header
+from ..addons.session import Deck, Session
+from ..replay.cassette.model import Cassette, Header
 from ..replay.cassette.writer import CassetteWriter
 from ..replay.errors import WiretapeError
-from ..replay.proxies import Proxies
 from ..replay.recorder import Recorder
 from ..replay.routes import Routes, configured_routes
 from ..replay.settings import Settings
 from ..replay.text import plural
 from . import terminal
-from .environment import proxy_variables
+from .checking import Check
 from .run import Launch, Run
 
 _BYPASSED = """\
@@ -22,35 +22,22 @@ The agent made no call, or its client bypassed the proxy and went to the network
   any other client   let it read HTTPS_PROXY, or a base URL such as $OPENAI_BASE_URL"""
 
 
-def record(path: Path, launch: Launch, settings: Settings, *, overwrite: bool) -> int:
-    run = Run(launch)
-    inherited = run.inherited()
-    routes = configured_routes(inherited, settings.routes)
-    header = Header(command=launch.command, via=settings.via, routes=routes)
-    proxies = Proxies(inherited)
-    trust = prepare_trust(inherited, verifying=True)
+def record(
+    path: Path, launch: Launch, settings: Settings, *, overwrite: bool, contract: Path | None
+) -> int:
+    check = contract and Check(contract, settings)
+    run = Run(launch, online=True)
+    routes = configured_routes(run.environment, settings.routes)
+    header = Header(command=launch.command, cwd=working_folder(path, launch), via=settings.via, routes=routes)
     with CassetteWriter(path, overwrite=overwrite) as writer:
-        recorder = Recorder(writer, header, settings, inherited)
-
-        def addons() -> list[object]:
-            from ..addons.record import Record
-            from ..addons.route import Route
-            from ..addons.upstream_proxy import UpstreamProxy
-
-            record = Record(recorder, terminal.warn_once, run.fail)
-            route = Route(Routes(routes), run.port, record.unroutable)
-            return [route, record, UpstreamProxy(proxies)]
-
-        exit_code = run.execute(proxy_variables(run.url, header, trust, inherited), trust, addons)
-        if run.failure:
-            raise WiretapeError(
-                f"the recording failed, and {path} was not written: {recorder.redact(run.failure)}"
-            )
-        cassette = recorder.close(exit_code)
+        recorder = Recorder(writer, header, settings, run.environment)
+        session = Session(Routes(routes), terminal.warn_once, recorder=recorder)
+        exit_code = run.execute(Deck(session), header, needs_outcome=True)
+        cassette = recorded(session, path, exit_code)
         if cassette.exchanges:
             writer.finish(cassette)
             terminal.say(f"recorded {plural(len(cassette.exchanges), 'exchange')} to {path}")
-            return exit_code or 0
+            return 1 if check and not check.holds(path, cassette) else exit_code or 0
         terminal.warn("NOTHING WAS RECORDED: no request reached the proxy.")
         terminal.detail(_BYPASSED)
         if path.exists():
@@ -58,4 +45,19 @@ def record(path: Path, launch: Launch, settings: Settings, *, overwrite: bool) -
             return exit_code or 2
         if not exit_code:  # An agent that failed to start leaves nothing in the next try's way.
             writer.finish(cassette)
-        return exit_code or 0
+        return exit_code or (2 if check else 0)
+
+
+def recorded(session: Session, path: Path, exit_code: int | None) -> Cassette:
+    assert session.recorder
+    if session.failure:
+        reason = session.recorder.redact(session.failure)
+        raise WiretapeError(f"the recording failed, and {path} was not written: {reason}")
+    if session.outcome:
+        session.recorder.event(session.outcome)
+    return session.recorder.close(exit_code)
+
+
+def working_folder(cassette: Path, launch: Launch) -> str | None:
+    """As seen from the cassette, so that it holds in any checkout."""
+    return os.path.relpath(Path.cwd(), cassette.resolve().parent) if launch.command else None

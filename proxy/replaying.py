@@ -3,19 +3,31 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..certs.trust import prepare_trust
+from ..addons.session import Deck, Session
 from ..replay.cassette.model import Cassette
 from ..replay.cassette.reader import read_cassette
 from ..replay.errors import CassetteError, WiretapeError
-from ..replay.findings import Finding, Verdict
+from ..replay.findings import Verdict
+from ..replay.outcome import read_expectation
 from ..replay.replayer import Replayer
 from ..replay.routes import Routes
 from ..replay.settings import Settings
+from ..replay.wire.jsontree import Json
 from . import terminal
-from .environment import dummy_credentials, proxy_variables
+from .checking import Check
+from .environment import dummy_credentials
 from .output import check_output, write_json
 from .run import Launch, Run
-from .verdict import headline, print_verdict
+from .verdict import print_verdict
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a replay is asked for beside its verdict."""
+
+    report: Path | None = None
+    expect: Path | None = None
+    contract: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -25,16 +37,27 @@ class Replayed:
     exit_code: int | None
 
 
-def replay(path: Path, launch: Launch, settings: Settings, report: Path | None) -> int:
-    if report:
-        check_output(report, inputs=[path])
+def replay(path: Path, launch: Launch, settings: Settings, demands: Demands) -> int:
+    if report := demands.report:
+        check_output(report, inputs=filter(None, (path, demands.expect, demands.contract)))
         if report.is_file() and not report.is_symlink():
             report.unlink()  # An earlier run's verdict must not pass for this one's.
-    replayed = run_replay(replayable(path), launch, settings)
+    expected = demands.expect and read_expectation(demands.expect)
+    check = demands.contract and Check(demands.contract, settings)
+    replayed = run_replay(replayable(path), launch, settings, expected=expected)
     verdict, exit_code = replayed.verdict, replayed.exit_code
-    print_verdict(verdict, path, launch.command, exit_code)
+    fields: dict[str, Json] = {**verdict.as_json(), "cassette": str(path), "exit_code": exit_code}
+    code = exit_status(verdict, exit_code)
+    if check and verdict.name == "match":
+        code = code if check.holds(path, replayed.replayer.as_replayed(exit_code)) else 1
+        fields["contract"] = check.results
     if report:
-        write_json(report, verdict.as_json() | {"cassette": str(path), "exit_code": exit_code})
+        write_json(report, fields)
+    print_verdict(verdict, path, launch.command, exit_code)
+    return code
+
+
+def exit_status(verdict: Verdict, exit_code: int | None) -> int:
     return {"match": exit_code or 0, "mismatch": 1, "unknown": 2}[verdict.name]
 
 
@@ -49,32 +72,28 @@ def replayable(path: Path) -> Cassette:
 
 
 def run_replay(
-    cassette: Cassette, launch: Launch, settings: Settings, *, lenient: bool = False
+    cassette: Cassette,
+    launch: Launch,
+    settings: Settings,
+    *,
+    expected: Json = None,
+    lenient: bool = False,
 ) -> Replayed:
-    run = Run(launch)
-    inherited = run.inherited()
-    trust = prepare_trust(inherited, verifying=False)
-    replayer = Replayer(cassette, settings, inherited, lenient=lenient)
-    refusals: list[Finding] = []
+    run = Run(launch, online=False)
+    replayer = Replayer(cassette, settings, run.environment, lenient=lenient)
+    session = Session(Routes(cassette.header.routes), terminal.warn_once, replayer)
 
-    def on_refusal(finding: Finding) -> None:
-        if not refusals:  # The verdict may be long in coming, if the agent carries on.
-            terminal.warn(f"refused a request: {headline(finding)}")
-        refusals.append(finding)
+    async def verdict_so_far(_: object) -> Json:
+        return replayer.verdict(session.failure).as_json()
 
-    def addons() -> list[object]:
-        from ..addons.offline import OfflineGuard
-        from ..addons.player import Player
-        from ..addons.replay import Replay
-        from ..addons.route import Route
-
-        player = Player()
-        replay = Replay(replayer, player, on_refusal)
-        route = Route(Routes(cassette.header.routes), run.port, replay.unroutable)
-        return [OfflineGuard(player), player, route, replay]
-
-    variables = proxy_variables(run.url, cassette.header, trust, inherited)
-    exit_code = run.execute(variables | dummy_credentials(cassette, inherited), trust, addons)
-    if lenient and run.failure:
-        raise WiretapeError(replayer.verdict(run.failure).doubt)
-    return Replayed(replayer, replayer.verdict(run.failure), exit_code)
+    exit_code = run.execute(
+        Deck(session),
+        cassette.header,
+        keys=dummy_credentials(cassette, run.environment),
+        endpoints={"GET verdict": verdict_so_far},
+        needs_outcome=expected is not None,
+    )
+    verdict = replayer.verdict(session.failure, expected, session.outcome)
+    if lenient and session.failure:
+        raise WiretapeError(verdict.doubt)
+    return Replayed(replayer, verdict, exit_code)

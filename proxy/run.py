@@ -1,19 +1,31 @@
 """One run of the proxy, around an agent that it starts or until it is told to stop."""
 
+import asyncio
 import os
+import secrets
 import shlex
 import socket
-from collections.abc import Callable, Mapping, Sequence
+import subprocess
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from ..certs.trust import Trust
+from ..addons.session import Deck, Session
+from ..certs.trust import prepare_trust
+from ..replay.cassette.model import Header
 from ..replay.errors import WiretapeError
+from ..replay.outcome import from_stdout
+from ..replay.proxies import Proxies
+from ..replay.wire.jsontree import Json
 from . import terminal
 from .child import Child, until_stopped
+from .environment import proxy_variables
+from .stdout import StdoutTap
+
+type Endpoints = Mapping[str, Callable[[dict[str, Json]], Awaitable[Json]]]
 
 
 @dataclass(frozen=True)
@@ -26,58 +38,70 @@ class Launch:
 
 
 class Run:
-    def __init__(self, launch: Launch) -> None:
-        self._command, self._quiet = launch.command, launch.quiet
+    def __init__(self, launch: Launch, *, online: bool) -> None:
+        """Unless it is `online`, no call can go upstream, whatever its sessions say."""
+        self._launch = launch
         try:
             self._listener = socket.create_server(("127.0.0.1", launch.port), backlog=1024)
         except OSError as error:
             reason = os.strerror(error.errno or 0).lower()
             raise WiretapeError(f"cannot listen on port {launch.port}: {reason}") from None
-        self.port: int = self._listener.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.failure: str | None = None
-        """The first error of wiretape's own. After one, nothing that the run saw is trusted."""
-
-    def fail(self, reason: str) -> None:
-        self.failure = self.failure or reason
-
-    def inherited(self) -> dict[str, str]:
-        """Our environment, less what an earlier `serve` on this port left in the shell."""
-        return {
-            name: value
-            for name, value in os.environ.items()
-            if not f"{value}/".startswith(f"{self.url}/")
-        }
+        self._port: int = self._listener.getsockname()[1]
+        self._url = f"http://127.0.0.1:{self._port}"
+        self._token = secrets.token_urlsafe(24)
+        # Less what an earlier `serve` on this port left in the shell.
+        ours = f"{self._url}/"
+        self.environment = {k: v for k, v in os.environ.items() if not f"{v}/".startswith(ours)}
+        self.environment["WIRETAPE_TOKEN"] = self._token
+        self._proxies = Proxies(self.environment) if online else None
+        self._trust = prepare_trust(self.environment, verifying=online)
 
     def execute(
-        self, variables: Mapping[str, str], trust: Trust, addons: Callable[[], Sequence[object]]
+        self,
+        deck: Deck,
+        header: Header,
+        *,
+        keys: Mapping[str, str] | None = None,
+        endpoints: Endpoints | None = None,
+        needs_outcome: bool = False,
     ) -> int | None:
         """The agent's exit code. It starts first, so that it loads while mitmproxy does."""
-        if not self._command:
+        variables = proxy_variables(self._url, header, self._trust, self.environment)
+        variables |= {"WIRETAPE_TOKEN": self._token, **(keys or {})}
+        if not self._launch.command:
             stopped = until_stopped()
             click.echo("\n".join(f"export {k}={shlex.quote(v)}" for k, v in variables.items()))
-            terminal.say(f"listening on {self.url}. Stop it with Ctrl-C or SIGTERM.")
-            self._serve(stopped, trust, addons)
+            terminal.say(f"listening on {self._url}. Stop it with Ctrl-C or SIGTERM.")
+            self._serve(stopped, deck, endpoints or {})
             return None
-        child = Child(self._command, os.environ | variables, quiet=self._quiet)
+        tap = StdoutTap() if needs_outcome else None
+        stdout = tap.sink if tap else subprocess.DEVNULL if self._launch.quiet else None
+        child = Child(self._launch.command, os.environ | variables, stdout)
         try:
-            self._serve(child.ended, trust, addons)
+            if tap:
+                tap.start()
+            self._serve(child.ended, deck, endpoints or {})
+            if tap:
+                _take_outcome(deck.session, tap.finish())
             return child.ended.result()
         finally:
             child.close()
 
-    def _serve(
-        self, until: Future[Any], trust: Trust, addons: Callable[[], Sequence[object]]
-    ) -> None:
-        import asyncio
-
+    def _serve(self, until: Future[Any], deck: Deck, endpoints: Endpoints) -> None:
         from . import slim  # noqa: F401 # pyright: ignore[reportUnusedImport]
 
         # isort: split
+        from ..addons.stack import stack
         from . import engine
 
         async def serve() -> None:
-            async with engine.running(self._listener, trust, addons(), self.fail):
+            addons = stack(deck, self._port, self._token, self._proxies, endpoints)
+            async with engine.running(self._listener, self._trust, addons, deck.fail):
                 await asyncio.wrap_future(until)
 
         asyncio.run(serve())
+
+
+def _take_outcome(session: Session, output: bytes) -> None:
+    """What the agent reported wins over what it printed."""
+    session.outcome = session.outcome or from_stdout(output)

@@ -16,8 +16,12 @@ def style(text: str, colour: str | None = None, *, bold: bool = False, dim: bool
     return click.style(text, fg=colour, bold=bold or None, dim=dim or None)
 
 
+def line(message: str, colour: str | None = None) -> str:
+    return f"{style('wiretape:', dim=True)} {style(message, colour)}"
+
+
 def say(message: str, colour: str | None = None) -> None:
-    click.echo(f"{style('wiretape:', dim=True)} {style(message, colour)}", err=True)
+    detail(line(message, colour))
 
 
 def warn(message: str) -> None:

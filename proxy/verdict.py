@@ -12,7 +12,7 @@ from ..replay.matching.compare import Difference
 from ..replay.redaction.redactor import Redactor
 from ..replay.text import clip, plural
 from ..replay.wire.jsontree import format_path
-from .terminal import detail, say, style, warn
+from .terminal import detail, line, style, warn
 
 _MOST_FINDINGS = 5
 _MOST_DIFFERENCES = 6
@@ -24,31 +24,37 @@ _ADVICE: dict[Kind, str] = {
 }
 
 
-def headline(finding: Finding) -> str:
-    step = f"step {finding.step}" if finding.step else "a new call"
-    return f"{step}, {finding.method} {clip(finding.url, 200)}"
-
-
 def print_verdict(
     verdict: Verdict, cassette: Path, command: Sequence[str], exit_code: int | None
 ) -> None:
+    detail("\n".join(summary_lines(verdict, cassette)))
+    if verdict.name == "match" and exit_code:
+        warn(f"the agent itself exited with {exit_code}")
+    elif verdict.findings and verdict.findings[0].kind != "outcome":
+        detail("\n".join(_advice(verdict, cassette, command)))
+
+
+def print_findings(verdict: Verdict, cassette: Path) -> None:
+    detail("\n".join([line(f"trajectory mismatch against {cassette}", "red"), *_findings(verdict.findings)]))
+
+
+def summary_lines(verdict: Verdict, cassette: Path) -> Iterator[str]:
     for note in verdict.notes:
-        say(f"note: {note}")
+        yield line(f"note: {note}")
     for rule in verdict.unused_rules if verdict.served == verdict.recorded else ():
-        warn(f"this rule matched nothing: {rule}")
+        yield line(f"this rule matched nothing: {rule}", "yellow")
     if verdict.bindings:
         counts = Counter(binding.kind.replace("_", " ") for binding in verdict.bindings)
-        say(f"re-bound {', '.join(plural(n, f'{kind} value') for kind, n in counts.items())}")
-    served = f"{verdict.served} of {plural(verdict.recorded, 'recorded call')} served, none live"
+        yield line(f"re-bound {', '.join(plural(n, f'{kind} value') for kind, n in counts.items())}")
+    served = f": {verdict.served} of {plural(verdict.recorded, 'recorded call')} served, none live"
     if verdict.name == "match":
-        say(f"trajectory matches {cassette}: {served}", "green")
-        if exit_code:
-            warn(f"the agent itself exited with {exit_code}")
+        yield line(f"trajectory matches {cassette}{served}", "green")
     elif verdict.name == "unknown":
-        say(f"no verdict: {verdict.doubt}", "red")
+        yield line(f"no verdict: {verdict.doubt}", "red")
     else:
-        say(f"trajectory mismatch against {cassette}: {served}", "red")
-        detail("\n".join([*_findings(verdict.findings), *_advice(verdict, cassette, command)]))
+        what = "wrong outcome for" if verdict.findings[0].kind == "outcome" else "trajectory mismatch against"
+        yield line(f"{what} {cassette}{served * bool(verdict.recorded)}", "red")
+        yield from _findings(verdict.findings)
 
 
 def _findings(findings: Sequence[Finding]) -> Iterator[str]:
@@ -56,13 +62,13 @@ def _findings(findings: Sequence[Finding]) -> Iterator[str]:
     for finding in shown:
         repeats = f" (asked {finding.count} times)" if finding.count > 1 else ""
         yield ""
-        yield f"  {style(finding.kind, 'red', bold=True)}  {style(headline(finding), bold=True)}"
-        if not finding.differences or repeats:
+        yield f"  {style(finding.kind, 'red', bold=True)}  {style(finding.headline, bold=True)}"
+        if not finding.differences or repeats or finding.kind == "outcome":
             yield f"    {style(f'It {finding.message}{repeats}.')}"
         if finding.hint:
             yield textwrap.fill(finding.hint, 80, initial_indent="    ", subsequent_indent="    ")
         for difference in finding.differences[:_MOST_DIFFERENCES]:
-            yield from difference_lines(difference)
+            yield from difference_lines(difference, expected=finding.kind == "outcome")
         if (more := len(finding.differences) - _MOST_DIFFERENCES) > 0:
             yield f"    and {plural(more, 'more difference')}"
     if folded := findings[len(shown) :]:
@@ -72,12 +78,12 @@ def _findings(findings: Sequence[Finding]) -> Iterator[str]:
         yield "  " + style(f"{which}: {kinds}. --report FILE lists all.", dim=True)
 
 
-def difference_lines(difference: Difference) -> Iterator[str]:
+def difference_lines(difference: Difference, *, expected: bool = False) -> Iterator[str]:
     recorded, actual = sides(difference)
     if difference.summary:
         yield f"    {style(difference.summary)}"
     yield f"    {style(format_path(difference.path), dim=bool(difference.summary))}"
-    yield f"      recorded  {style(spell(recorded), 'green')}"
+    yield f"      {'expected' if expected else 'recorded'}  {style(spell(recorded), 'green')}"
     yield f"      actual    {style(spell(actual), 'red')}"
 
 

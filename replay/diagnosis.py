@@ -7,6 +7,7 @@ nothing else came to use that exchange, and a call is out of order only if its p
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from .cassette.local import tool_name
 from .cassette.model import Exchange, Request
 from .findings import Finding, Kind, one_line
 from .matching.compare import Difference
@@ -38,7 +39,8 @@ class _Incident:
 
 
 class Diagnosis:
-    def __init__(self, exchanges: Sequence[Exchange], matcher: Matcher, schedule: Schedule) -> None:
+    def __init__(self, exchanges: Sequence[Exchange], matcher: Matcher, schedule: Schedule, optional: set[int]) -> None:
+        self._optional = optional
         self._exchanges = exchanges
         self._matcher = matcher
         self._schedule = schedule
@@ -65,7 +67,7 @@ class Diagnosis:
         if early is not None and early not in self._incidents:
             other = self._exchanges[index].request
             message = (
-                f"came before step {index + 1} ({other.method} {other.url}), "
+                f"came before step {index + 1} ({_called(other)}), "
                 "which it followed in the recording"
             )
             finding = self._finding("out_of_order", early, message)
@@ -94,7 +96,7 @@ class Diagnosis:
             found.append(finding)
         if allow_unused:
             return tuple(found)
-        unused = {i: None for i in unused if not is_idle_listener(self._exchanges[i])}
+        unused = {i: None for i in unused if i not in self._optional and not is_idle_listener(self._exchanges[i])}
         first = next(iter(self._incidents.values()), None)
         skipped = [i for i in unused if first is None or self._was_skipped(i, first, found[0])]
         # A run that stopped short has one cause, however many steps it left.
@@ -150,6 +152,11 @@ def refusal_message(finding: Finding) -> str:
     return f"{text} {finding.message}" + (
         f": {detail}" if detail else f". {finding.hint or ''}".rstrip()
     )
+
+
+def _called(request: Request) -> str:
+    name = tool_name(request)
+    return f"tool `{name}`" if name else f"{request.method} {request.url}"
 
 
 def _follows(finding: Finding, request: Request, earlier: list[Finding]) -> bool:

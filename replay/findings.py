@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from .cassette.local import tool_name
+from .cassette.model import Request
 from .matching.bindings import Binding
 from .matching.compare import ABSENT, Difference, Side
 from .text import clip, excerpts, printable
@@ -28,6 +30,14 @@ class Finding:
     follows: bool = False
     """Whether an earlier finding explains it."""
     hint: str | None = None
+
+    @property
+    def headline(self) -> str:
+        if self.kind == "outcome":
+            return "the agent's result"
+        step = f"step {self.step}" if self.step else "a new call"
+        name = tool_name(Request(self.method, self.url))
+        return f"{step}, " + (f"tool `{name}`" if name else f"{self.method} {clip(self.url, 200)}")
 
     def as_json(self) -> dict[str, Json]:
         return {

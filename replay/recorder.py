@@ -12,6 +12,7 @@ from .cassette.model import (
     Chunk,
     Closing,
     Ending,
+    Event,
     Exchange,
     Header,
     Headers,
@@ -74,6 +75,7 @@ class Recorder:
         self._ids = ExchangeIds()
         self._under_way: dict[Take, None] = {}
         self._exchanges: list[Exchange] = []
+        self._events: list[Event] = []
         self._secrets_at_first_line: int | None = None
         self._latest = 0.0
 
@@ -114,12 +116,25 @@ class Recorder:
         exchange = replace(
             take.exchange, response=response, end=self._now(), ending=ending, error=error
         )
-        exchange = self._redactor.exchange(exchange)
-        if self._secrets_at_first_line is None:
-            self._secrets_at_first_line = len(self._redactor.secrets)
-            self._header = self._redacted_header()
-        self._exchanges.append(exchange)
-        self._writer.append(self._header, exchange)
+        self._exchanges.append(exchange := self._redactor.exchange(exchange))
+        self._write(exchange)
+
+    def whole(self, take: Take, response: Response) -> None:
+        """End it with an answer that came in one piece."""
+        self.head(take, response.status, response.headers, sized=True)
+        self.chunk(take, response.body)
+        self.end(take)
+
+    def discard(self, take: Take) -> None:
+        self._under_way.pop(take, None)
+
+    def event(self, event: Event) -> None:
+        """It happened just now; a span ended just now."""
+        lasted = event.data.get("duration") if isinstance(event.data, dict) else 0
+        lasted = lasted if event.kind == "span" and isinstance(lasted, int | float) else 0
+        event = replace(event, at=round(max(self._now() - lasted, 0), 6))
+        self._events.append(event := self._redactor.event(event))
+        self._write(event)
 
     def redact(self, text: str) -> str:
         return self._redactor.text(text)
@@ -132,8 +147,15 @@ class Recorder:
         if len(self._redactor.secrets) != self._secrets_at_first_line:
             self._redactor.forget_work()
             exchanges = [self._redactor.exchange(exchange) for exchange in exchanges]
+            self._events = [self._redactor.event(event) for event in self._events]
         closing = Closing(exit_code, self._now(), self._redactor.secrets.variables_seen)
-        return Cassette(self._redacted_header(), tuple(exchanges), closing=closing)
+        return Cassette(self._redacted_header(), tuple(exchanges), tuple(self._events), closing)
+
+    def _write(self, item: Exchange | Event) -> None:
+        if self._secrets_at_first_line is None:
+            self._secrets_at_first_line = len(self._redactor.secrets)
+            self._header = self._redacted_header()
+        self._writer.append(self._header, item)
 
     def _redacted_header(self) -> Header:
         return replace(

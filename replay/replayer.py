@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from .cassette.editing import with_body
-from .cassette.model import Cassette, Request, Response
+from .cassette.model import Cassette, Closing, Event, Request, Response
 from .diagnosis import Diagnosis, Refusal
 from .findings import Finding, Verdict
+from .fork import Fork
 from .matching import jsonrpc
 from .matching.matcher import Match, Matcher, Nearest
 from .matching.order import Schedule, last_byte
 from .matching.rules import Rule
+from .outcome import outcome_finding
 from .redaction.redactor import Redactor
 from .settings import Settings
 from .text import plural
-from .wire.jsontree import format_path
+from .wire.jsontree import Json, format_path
 
 _PARTIAL = "the cassette is partial: its recording was cut off"
 
@@ -33,6 +36,7 @@ class Replayer:
         *,
         now: Callable[[], datetime] = _local_time,
         lenient: bool = False,
+        fork: Fork | None = None,
     ) -> None:
         """`lenient` answers a changed request all the same, to see what else varies. No verdict."""
         self.cassette = cassette
@@ -40,11 +44,14 @@ class Replayer:
         self.variations: list[Nearest] = []
         self._lenient = lenient
         self._redactor = Redactor(environment, settings.redact)
-        self._matcher = Matcher(cassette, settings, self._redactor, now)
+        self._matcher = Matcher(cassette, settings, self._redactor, now, fork.withheld(cassette) if fork else ())
+        optional = fork.optional(cassette) if fork else set[int]()
         self.schedule = Schedule(
-            cassette.exchanges, self._matcher.aside, enforced=settings.order == "recorded"
+            cassette.exchanges, self._matcher.aside | optional, enforced=settings.order == "recorded"
         )
-        self._diagnosis = Diagnosis(cassette.exchanges, self._matcher, self.schedule)
+        self._diagnosis = Diagnosis(cassette.exchanges, self._matcher, self.schedule, optional)
+        required = set(fork.prerequisites(cassette) if fork else ())
+        self._before_fork = required - self._matcher.aside - self.schedule.standing
         self._matches: dict[int, Match] = {}
         self._live_ids: dict[int, jsonrpc.Ids] = {}
         self._side_traffic = Counter[str]()
@@ -53,6 +60,10 @@ class Replayer:
     @property
     def has_finding(self) -> bool:
         return self._diagnosis.has_finding
+
+    @property
+    def reached_fork(self) -> bool:
+        return self._before_fork <= self._matches.keys()
 
     def aside(self, request: Request) -> Response | None:
         """The local answer, if this call is no part of the trajectory."""
@@ -66,22 +77,22 @@ class Replayer:
         index = self._matcher.find(request, sorted(self._matcher.aside))
         return (None if index is None else self.cassette.exchanges[index].response) or answer
 
-    def ask(self, request: Request) -> int | Finding:
-        """The index of the exchange that answers it, or the finding as far as it is known now."""
+    def claim(self, request: Request) -> int | None:
+        """The index of the exchange that answers it."""
         self._redactor.learn_from(request)
         match = self._matcher.claim(request) or self._despite_changes(request)
         if match is None:
-            repeats = self._matcher.repeated(request)
-            return self._diagnosis.refused(Refusal(self._redactor.request(request), repeats))
+            return None
         index = match.index
         self._matches[index] = match
         self._live_ids[index] = jsonrpc.live_ids(self.cassette.exchanges[index].request, request)
         self.schedule.asked(index)
         return index
 
-    def refuse(self, request: Request, reason: str) -> Finding:
-        """Count a call that could not even be compared."""
-        return self._diagnosis.refused(Refusal(self._redactor.request(request), reason=reason))
+    def refuse(self, request: Request, reason: str | None = None) -> Finding:
+        """The finding as far as it is known now. `reason` is why it could not even be compared."""
+        repeats = None if reason else self._matcher.repeated(request)
+        return self._diagnosis.refused(Refusal(self._redactor.request(request), repeats, reason))
 
     def serve(self, index: int) -> Response | None:
         """Its answer, with live values for recorded ones. Its place in the order is now settled."""
@@ -111,13 +122,17 @@ class Replayer:
         if note not in self._notes:
             self._notes.append(note)
 
-    def verdict(self, failure: str | None = None) -> Verdict:
+    def verdict(self, failure: str | None = None, expected: Json = None, outcome: Event | None = None) -> Verdict:
         """`failure` is an error of wiretape's own, after which no finding can be trusted."""
         recorded = len(self.cassette.exchanges) - len(self._matcher.aside)
         if failure:
             doubt = f"the replay failed: {self._redactor.text(failure)}"
             return Verdict((), recorded, len(self._matches), doubt=doubt)
         findings = self._diagnosis.findings(self._redactor, allow_unused=self.settings.allow_unused)
+        if expected is not None:
+            expected = self._matcher.bindings.translated(expected, {})
+            if finding := outcome_finding(expected, outcome, self._redactor):
+                findings += (replace(finding, follows=bool(findings)),)
         notes, doubt = list(self._notes), None
         if self._lenient:
             doubt = "changed requests were answered"
@@ -145,6 +160,12 @@ class Replayer:
             ),
             doubt=doubt,
         )
+
+    def as_replayed(self, exit_code: int | None) -> Cassette:
+        """The cassette less what the agent left out, and with the way that this run ended."""
+        served = tuple(self.cassette.exchanges[index] for index in sorted(self._matches))
+        closing = replace(self.cassette.closing or Closing(), exit_code=exit_code)
+        return replace(self.cassette, exchanges=served, closing=closing)
 
     def _despite_changes(self, request: Request) -> Match | None:
         if not self._lenient:

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from .matching.rules import Rule
 from .side_traffic import ACCEPTED, side_traffic
 
 FILE_NAME = "wiretape.toml"
+FORBID_EXTRA = {"extra": "forbid"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Price:
 
 @dataclass(frozen=True)
 class Settings:
-    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+    __pydantic_config__ = FORBID_EXTRA
 
     via: Via = "both"
     routes: dict[str, str] = field(default_factory=dict[str, str])
@@ -87,10 +89,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def validated[T](kind: type[T], table: object, source: Path | str) -> T:
     """A dataclass from a user's file, or an error that names the key and the valid choices."""
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     try:
-        return TypeAdapter(kind).validate_python(table)
+        return _adapter(kind).validate_python(table)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
@@ -98,6 +100,13 @@ def validated[T](kind: type[T], table: object, source: Path | str) -> T:
         if first["type"] == "unexpected_keyword_argument":
             reason = f"unknown key; the keys here are {', '.join(_keys(kind, first['loc'][:-1]))}"
         raise WiretapeError(f"{source}: {where}: {reason}") from None
+
+
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter[Any](kind)
 
 
 def _keys(kind: Any, location: tuple[int | str, ...]) -> list[str]:

@@ -15,6 +15,7 @@ MAY_IMPORT = {
     "certs": {"replay"},
     "trajectory": {"replay"},
     "replay": set(),
+    "sdk": set(),
 }
 
 

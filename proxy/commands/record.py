@@ -11,14 +11,16 @@ from ..run import Launch
 
 @click.command("record")
 @options.cassette
+@options.overwrite
+@options.contract
 @options.recording
 @options.port
 @options.agent
-def command(path: Path, port: int, words: tuple[str, ...], overwrite: bool, **flags: Any) -> int:
+def command(path: Path, port: int, words: tuple[str, ...], overwrite: bool, contract: Path | None, **flags: Any) -> int:
     """Run COMMAND behind the proxy and record its calls.
 
     Exits with the agent's own exit code.
     """
     return record(
-        path, Launch(words, port), load_settings().with_flags(**flags), overwrite=overwrite
+        path, Launch(words, port), load_settings().with_flags(**flags), overwrite=overwrite, contract=contract
     )

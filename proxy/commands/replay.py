@@ -5,7 +5,7 @@ import click
 
 from ...replay.settings import load_settings
 from .. import options
-from ..replaying import replay
+from ..replaying import Demands, replay
 from ..run import Launch
 
 
@@ -15,10 +15,10 @@ from ..run import Launch
 @options.port
 @options.agent
 def command(
-    path: Path, port: int, words: tuple[str, ...], report: Path | None, **flags: Any
+    path: Path, port: int, words: tuple[str, ...], report: Path | None, expect: Path | None, contract: Path | None, **flags: Any
 ) -> int:
     """Run COMMAND offline against a cassette and give a verdict.
 
     Exits with 1 if the trajectory changed, and otherwise with the agent's own exit code.
     """
-    return replay(path, Launch(words, port), load_settings().with_flags(**flags), report)
+    return replay(path, Launch(words, port), load_settings().with_flags(**flags), Demands(report, expect, contract))

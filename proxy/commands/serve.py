@@ -6,7 +6,7 @@ import click
 from ...replay.settings import load_settings
 from .. import options
 from ..recording import record
-from ..replaying import replay
+from ..replaying import Demands, replay
 from ..run import Launch
 
 
@@ -20,17 +20,50 @@ def command() -> None:
 
 @command.command("record")
 @options.cassette
+@options.overwrite
+@options.contract
 @options.recording
 @options.port
-def serve_record(path: Path, port: int, overwrite: bool, **flags: Any) -> int:
+def serve_record(path: Path, port: int, overwrite: bool, contract: Path | None, **flags: Any) -> int:
     """Record until stopped."""
-    return record(path, Launch((), port), load_settings().with_flags(**flags), overwrite=overwrite)
+    return record(path, Launch((), port), load_settings().with_flags(**flags), overwrite=overwrite, contract=contract)
 
 
 @command.command("replay")
 @options.cassette
 @options.replaying
 @options.port
-def serve_replay(path: Path, port: int, report: Path | None, **flags: Any) -> int:
+def serve_replay(path: Path, port: int, report: Path | None, expect: Path | None, contract: Path | None, **flags: Any) -> int:
     """Replay until stopped, then give the verdict."""
-    return replay(path, Launch((), port), load_settings().with_flags(**flags), report)
+    return replay(path, Launch((), port), load_settings().with_flags(**flags), Demands(report, expect, contract))
+
+
+@command.command("control")
+@click.option(
+    "--root",
+    required=True,
+    type=options.FILE,
+    metavar="FOLDER",
+    help="The folder that all cassettes must be in.",
+)
+@click.option(
+    "--outside",
+    type=click.Choice(["refuse", "pass"]),
+    default="refuse",
+    help="What becomes of a call when no cassette is in use. By default it is refused.",
+)
+@click.option("--dummy-keys", is_flag=True, help="Set dummies for the keys that are not set.")
+@options.recording
+@options.port
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
+def serve_control(
+    root: Path, outside: str, dummy_keys: bool, port: int, words: tuple[str, ...], **flags: Any
+) -> int:
+    """Let a test harness start and finish cassettes through the control API.
+
+    With COMMAND, it runs that harness and stops when it ends.
+    """
+    from ..library import serve_library
+
+    settings, passes = load_settings().with_flags(**flags), outside == "pass"
+    return serve_library(root, Launch(words, port), settings, passes=passes, dummy_keys=dummy_keys)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from ..wire import jsontree
@@ -45,9 +46,11 @@ def header_line(header: Header, *, partial: bool) -> bytes:
         partial=partial or None,
         recorded_at=header.recorded_at and header.recorded_at.isoformat(),
         command=list(header.command) or None,
+        cwd=header.cwd,
         via=header.via,
         routes=header.routes or None,
         source=header.source,
+        parent=header.parent and asdict(header.parent),
     )
 
 

@@ -103,6 +103,15 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
+class Parent:
+    """The cassette that a fork was made from."""
+
+    cassette: str
+    step: int
+    sha256: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Header:
     recorded_at: datetime | None = None
     """With the recording machine's UTC offset, which tells what "today" was there."""
@@ -111,6 +120,9 @@ class Header:
     routes: dict[str, str] = field(default_factory=dict[str, str])
     source: str | None = None
     """The format it was imported from."""
+    cwd: str | None = None
+    """Where `command` ran, relative to the cassette's folder."""
+    parent: Parent | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +131,8 @@ class Closing:
     duration: float | None = None
     credentials: tuple[str, ...] = ()
     """The names of the environment variables whose values were seen in the traffic."""
+    sha256: str | None = field(default=None, compare=False)
+    """As the file that was read states it."""
 
 
 @dataclass(frozen=True, slots=True)

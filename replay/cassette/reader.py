@@ -25,6 +25,7 @@ from .model import (
     Exchange,
     Header,
     Headers,
+    Parent,
     Request,
     Response,
     parse_body,
@@ -95,6 +96,8 @@ class _Reader:
                     via=line.get("via", "both"),
                     routes=line.get("routes", {}),
                     source=line.get("source"),
+                    cwd=line.get("cwd"),
+                    parent=Parent(**parent) if (parent := line.get("parent")) else None,
                 )
             case "exchange":
                 self._add(line)
@@ -103,7 +106,7 @@ class _Reader:
                 self._events.append(Event(line["kind"], at, name, agent, line.get("data")))
             case "end":
                 credentials = tuple(line.get("credentials", ()))
-                self._closing = Closing(line.get("exit_code"), line.get("duration"), credentials)
+                self._closing = Closing(line.get("exit_code"), line.get("duration"), credentials, line.get("sha256"))
 
     def _check_version(self, value: Json) -> None:
         version = value.get("wiretape") if isinstance(value, dict) else None

@@ -45,6 +45,12 @@ class StoredResponse(StoredBody):
     chunks: NotRequired[list[tuple[_Time, _Count]]]
 
 
+class StoredParent(TypedDict):
+    cassette: str
+    step: int
+    sha256: NotRequired[str | None]
+
+
 class HeaderLine(TypedDict):
     type: Literal["header"]
     partial: NotRequired[bool]
@@ -53,6 +59,8 @@ class HeaderLine(TypedDict):
     via: NotRequired[Via]
     routes: NotRequired[dict[str, str]]
     source: NotRequired[str | None]
+    cwd: NotRequired[str | None]
+    parent: NotRequired[StoredParent | None]
 
 
 class ExchangeLine(TypedDict):

@@ -14,8 +14,8 @@ from typing import Self
 
 from ..errors import CassetteError
 from .delta import Encoder
-from .lines import cassette_lines, exchange_line, header_line
-from .model import Cassette, Exchange, Header
+from .lines import cassette_lines, event_line, exchange_line, header_line
+from .model import Cassette, Event, Exchange, Header
 
 
 def journal_path(cassette: Path) -> Path:
@@ -27,6 +27,7 @@ class CassetteWriter:
         self.path = path
         self._encoder = Encoder()
         self._started = False
+        self._early_events = b""
         with self._reporting():
             if path.exists() and not path.is_file():
                 raise CassetteError(f"cannot write cassette {path}: it is not a file")
@@ -46,13 +47,17 @@ class CassetteWriter:
     ) -> None:
         self.close()
 
-    def append(self, header: Header, exchange: Exchange) -> None:
-        line = exchange_line(exchange, self._encoder) + b"\n"
+    def append(self, header: Header, item: Exchange | Event) -> None:
+        line = event_line(item) if isinstance(item, Event) else exchange_line(item, self._encoder)
+        line += b"\n"
+        if isinstance(item, Event) and not self._started:
+            self._early_events += line  # A run with no exchange leaves no journal.
+            return
         with self._reporting():
             if not self._started:
                 # Until now it may have held what an earlier, killed recorder left.
                 self._file.truncate(0)
-                line = header_line(header, partial=True) + b"\n" + line
+                line = header_line(header, partial=True) + b"\n" + self._early_events + line
                 self._started = True
             self._file.write(line)
             self._file.flush()
@@ -68,7 +73,12 @@ class CassetteWriter:
                 draft.replace(self._target)
             finally:
                 draft.unlink(missing_ok=True)
-            if self._started:
+        self.abandon()
+
+    def abandon(self) -> None:
+        """Throw away what this recording has written to its journal."""
+        if self._started:
+            with self._reporting():
                 self.journal.unlink(missing_ok=True)
 
     def close(self) -> None:

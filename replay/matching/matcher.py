@@ -6,7 +6,7 @@ differences are all tolerated. Nearness never earns an answer: it only chooses w
 compared with.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -47,6 +47,7 @@ class Matcher:
         settings: Settings,
         redactor: Redactor,
         now: Callable[[], datetime],
+        withheld: Collection[int] = (),
     ) -> None:
         self._exchanges = exchanges = cassette.exchanges
         self._headers = [name.lower() for name in settings.match_headers]
@@ -61,7 +62,7 @@ class Matcher:
         self._run = Knowledge(
             redactor, self._origins, self.bindings, self.clock, self._is_pinned, settings.exact
         )
-        self._unused = dict.fromkeys(i for i in range(len(exchanges)) if i not in self.aside)
+        self._unused = dict.fromkeys(i for i in range(len(exchanges)) if i not in self.aside and i not in withheld)
         self._used: set[int] = set()
         self._furthest = -1
         self._by_hash: dict[int, list[int]] | None = None

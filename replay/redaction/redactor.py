@@ -8,7 +8,7 @@ from dataclasses import replace
 from urllib.parse import quote, unquote, unquote_plus
 
 from ..cassette.editing import with_body
-from ..cassette.model import Document, Exchange, Headers, Request, Response, header
+from ..cassette.model import Document, Event, Exchange, Headers, Request, Response, header
 from ..routes import is_provider
 from ..wire import deltas, edits, jsontree
 from ..wire.edits import Edit
@@ -41,6 +41,9 @@ class Redactor:
 
     def request(self, request: Request) -> Request:
         return self._until_settled(self._request, request)
+
+    def event(self, event: Event) -> Event:
+        return self._until_settled(self._event, event)
 
     def text(self, text: str) -> str:
         if len(text) < _SHORTEST_SECRET and not self._patterns:
@@ -105,6 +108,14 @@ class Redactor:
             error=exchange.error and self.text(exchange.error),
             agent=exchange.agent and self.text(exchange.agent),
             parent=exchange.parent and self.text(exchange.parent),
+        )
+
+    def _event(self, event: Event) -> Event:
+        return replace(
+            event,
+            name=event.name and self.text(event.name),
+            agent=event.agent and self.text(event.agent),
+            data=self._field(event.name or "", event.data, 2),
         )
 
     def _request(self, request: Request) -> Request:

@@ -12,6 +12,9 @@ from .shapes import find_keys, is_distinctive, looks_secret
 PLACEHOLDER = "__REDACTED__"
 """Needs no escaping in JSON, a URL or a header, so it comes back from the agent as it went."""
 
+DUMMY_KEY = "wiretape-dummy-key"
+"""What replay gives an agent for a key that is not set."""
+
 
 class Secrets:
     def __init__(self, environment: Mapping[str, str]) -> None:

@@ -52,7 +52,9 @@ def replay(recorded, *requests, environment=None, now=RECORDED_AT, **settings):
     answers, replies = [], []
     for live in requests:
         reply = replayer.aside(live)
-        index = None if reply else replayer.ask(live)
+        index = None if reply else replayer.claim(live)
+        if index is None and not reply:
+            replayer.refuse(live)
         replies.append(replayer.serve(index) if isinstance(index, int) else reply)
         answers.append(index + 1 if isinstance(index, int) else None)
     return replayer.verdict().as_json() | {"answers": answers, "replies": Replies(replies)}

@@ -143,7 +143,7 @@ def test_terminal_escapes_in_a_request_print_as_text(cli, upstream):
 def test_nothing_goes_upstream_when_a_hook_raises(cli, upstream):
     cli.record([*PATHS, "/a"])
     broken = (
-        "from wiretape.replay.replayer import Replayer; Replayer.ask = lambda *_: 1 / 0\n"
+        "from wiretape.replay.replayer import Replayer; Replayer.claim = lambda *_: 1 / 0\n"
         "from wiretape.proxy.cli import main; main()"
     )
     result = cli.replay([*PATHS, "/a"], program=[PROGRAM[0], "-c", broken])

@@ -1,0 +1,29 @@
+"""`--check`: a contract held against the run that has just ended."""
+
+from pathlib import Path
+
+from ..replay.cassette.model import Cassette
+from ..replay.settings import Settings
+from ..replay.wire.jsontree import Json
+
+
+class Check:
+    """Its imports are late, as most runs have no contract."""
+
+    def __init__(self, file: Path, settings: Settings) -> None:
+        from ..trajectory.contracts import load_contract
+
+        self._contract = load_contract(file)
+        self._settings = settings
+        self.results: list[Json] = []
+
+    def holds(self, path: Path, cassette: Cassette) -> bool:
+        from ..trajectory.build import build_trajectory
+        from ..trajectory.contracts import check, passed
+        from .views.check import print_results
+
+        priced = self._contract.max_cost is not None
+        results = check(build_trajectory(cassette, self._settings, priced=priced), self._contract)
+        print_results(path, results, err=True)
+        self.results = [result.as_json() for result in results]
+        return passed(results)

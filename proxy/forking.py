@@ -1,0 +1,84 @@
+"""A fork: the start of one cassette replayed, and the whole run recorded to another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..addons.session import Deck, Session
+from ..replay.cassette.model import Cassette, Header, Parent
+from ..replay.cassette.writer import CassetteWriter
+from ..replay.fork import Fork
+from ..replay.patches import patched
+from ..replay.recorder import Recorder
+from ..replay.replayer import Replayer
+from ..replay.routes import Routes, configured_routes
+from ..replay.settings import Settings
+from ..replay.text import plural
+from . import terminal
+from .environment import dummy_credentials
+from .recording import recorded, working_folder
+from .run import Launch, Run
+from .verdict import print_findings
+
+_LIVE = {
+    "all": "every call goes LIVE, with its side effects and its cost",
+    "llm": "model calls go LIVE; tools stay frozen, and one that was never recorded is a finding",
+    "none": "the recording answers on, and nothing goes live",
+}
+
+
+def fork(
+    path: Path,
+    parent: Cassette,
+    plan: Fork,
+    patches: Sequence[str],
+    writer: CassetteWriter,
+    launch: Launch,
+    settings: Settings,
+) -> int:
+    exchanges = list(parent.exchanges)
+    for patch in patches:
+        reply = patched(exchanges[plan.at].response, patch)
+        exchanges[plan.at] = replace(exchanges[plan.at], response=reply)
+    run = Run(launch, online=True)
+    header = Header(
+        command=launch.command,
+        cwd=working_folder(writer.path, launch),
+        via=parent.header.via,
+        routes=parent.header.routes | configured_routes(run.environment, settings.routes),
+        parent=Parent(path.name, plan.at + 1, parent.closing.sha256 if parent.closing else None),
+    )
+    changed = replace(parent, exchanges=tuple(exchanges))
+    replayer = Replayer(changed, settings, run.environment, fork=plan)
+    recorder = Recorder(writer, header, settings, run.environment)
+    session = Session(Routes(header.routes), terminal.warn_once, replayer, recorder, plan)
+    terminal.warn(_announcement(plan))
+    keys = dummy_credentials(parent, run.environment)
+    exit_code = run.execute(Deck(session), header, keys=keys, needs_outcome=True)
+
+    live = sum(session.live.values())
+    verdict = replayer.verdict()
+    terminal.say(f"{plural(verdict.served, 'call')} replayed, {live or 'none'} went live")
+    for where, count in session.live.items():
+        terminal.say(f"  live: {where}" + f" ({count} times)" * (count > 1))
+    cassette = recorded(session, writer.path, exit_code)
+    if verdict.findings:
+        print_findings(verdict, path)
+    if not cassette.exchanges or not (replayer.reached_fork or session.faults):
+        writer.abandon()
+        terminal.warn(f"the agent did not get to step {plan.at + 1}: {writer.path} was not written")
+        return 1 if verdict.findings else exit_code or 2
+    writer.finish(cassette)
+    terminal.say(f"recorded {plural(len(cassette.exchanges), 'exchange')} to {writer.path}")
+    return 1 if verdict.findings else exit_code or 0
+
+
+def _announcement(plan: Fork) -> str:
+    step = plan.at + 1
+    before = {0: "", 1: "step 1 is replayed; "}.get(plan.at, f"steps 1 to {plan.at} are replayed; ")
+    if plan.fault:
+        times = f" {plan.times} times" * (plan.times > 1)
+        return f"{before}step {step} gets a {plan.fault}{times}; after that {_LIVE[plan.live]}"
+    if plan.answers_at:
+        return f"{before}step {step} gets its patched reply; after that {_LIVE[plan.live]}"
+    return f"{before}from step {step} {_LIVE[plan.live]}"

@@ -1,0 +1,196 @@
+"""`serve control`: cassettes under one folder, started and finished through the control API."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from ..addons.session import Deck, Session
+from ..replay.cassette.model import Cassette, Header
+from ..replay.cassette.writer import CassetteWriter
+from ..replay.errors import WiretapeError
+from ..replay.findings import Verdict
+from ..replay.fork import Fork
+from ..replay.matching.rules import Rule
+from ..replay.outcome import expectation, outcome_finding
+from ..replay.recorder import Recorder
+from ..replay.redaction.redactor import Redactor
+from ..replay.replayer import Replayer
+from ..replay.routes import Routes, configured_routes
+from ..replay.settings import FORBID_EXTRA, Settings, validated
+from ..replay.wire.jsontree import Json
+from . import terminal
+from .environment import dummy_credentials
+from .recording import recorded
+from .replaying import replayable
+from .run import Launch, Run
+from .verdict import print_findings, summary_lines
+
+_NOTHING = Cassette(Header(), ())
+
+
+@dataclass(frozen=True)
+class _Start:
+    __pydantic_config__ = FORBID_EXTRA
+    path: str
+    mode: Literal["replay", "record", "once", "extend"] = "replay"
+    allow_unused: bool | None = None
+    order: Literal["recorded", "any"] | None = None
+    exact: bool | None = None
+    ignore: list[str] = field(default_factory=list[str])
+
+
+@dataclass(frozen=True)
+class _Finish:
+    __pydantic_config__ = FORBID_EXTRA
+    expect: Any = None
+    discard: bool = False
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    path: Path
+    mode: str
+    writer: CassetteWriter | None
+
+
+def serve_library(
+    root: Path, launch: Launch, settings: Settings, *, passes: bool, dummy_keys: bool
+) -> int:
+    """`passes`: calls outside any cassette go upstream unrecorded, where they are else refused."""
+    run = Run(launch, online=True)
+    library = _Library(root.resolve(), settings, run.environment, passes=passes)
+    keys = dummy_credentials(_NOTHING, run.environment) if dummy_keys else {}
+    endpoints = {
+        "POST cassettes/start": library.start,
+        "POST cassettes/finish": library.finish,
+        "GET verdict": library.verdict,
+    }
+    exit_code = run.execute(library.deck, library.header, keys=keys, endpoints=endpoints)
+    return library.close() or exit_code or 0
+
+
+class _Library:
+    def __init__(
+        self, root: Path, settings: Settings, environment: dict[str, str], *, passes: bool
+    ) -> None:
+        self._root, self._settings, self._environment = root, settings, environment
+        self.header = Header(via=settings.via, routes=configured_routes(environment, settings.routes))
+        self._outside = Session(Routes(self.header.routes), terminal.warn_once)
+        if not passes:
+            self._outside = self._session(Replayer(_NOTHING, settings, environment))
+        self.deck = Deck(self._outside)
+        self._loaded: _Loaded | None = None
+        self._failed = 0
+
+    async def start(self, body: dict[str, Json]) -> Json:
+        start = validated(_Start, body, "cassettes/start")
+        if self._loaded:
+            raise WiretapeError(f"cassette {self._loaded.path} is in use: finish it first")
+        path, settings = self._under_root(start.path), self._with_options(start)
+        mode = start.mode
+        if mode in ("once", "extend") and not path.exists():
+            mode = "record"
+        mode = "replay" if mode == "once" else mode
+        cassette = None if mode == "record" else replayable(path)
+        plan = Fork(0, extends=True) if mode == "extend" else None
+        replayer = cassette and Replayer(cassette, settings, self._environment, fork=plan)
+        writer = None if mode == "replay" else CassetteWriter(path, overwrite=True)
+        recorder = writer and Recorder(writer, self.header, settings, self._environment)
+        self.deck.session = self._session(replayer, recorder, plan)
+        self._loaded = _Loaded(path, mode, writer)
+        keys = dummy_credentials(cassette, self._environment) if cassette and not writer else {}
+        return {"mode": mode, "cassette": str(path), "environment": dict(keys)}
+
+    async def verdict(self, _: object) -> Json:
+        session = self.deck.session
+        if not self._loaded or not session.replayer:
+            raise WiretapeError("no cassette is being replayed")
+        return session.replayer.verdict(session.failure).as_json()
+
+    async def finish(self, body: dict[str, Json]) -> Json:
+        finish = validated(_Finish, body, "cassettes/finish")
+        expected = None if finish.expect is None else expectation(finish.expect, "`expect`")
+        loaded, session = self._loaded, self.deck.session
+        if loaded is None:
+            raise WiretapeError("no cassette is in use")
+        for _ in range(10):  # What has already reached the socket belongs to this cassette.
+            await asyncio.sleep(0)
+        self.deck.session, self._loaded = self._outside, None
+        session.end()
+        fields: dict[str, Json] = {"mode": loaded.mode, "cassette": str(loaded.path)}
+        if session.replayer and not loaded.writer:
+            verdict = session.replayer.verdict(session.failure, expected, session.outcome)
+            self._failed += verdict.name != "match" and not finish.discard
+            text = click.unstyle("\n".join(summary_lines(verdict, loaded.path)))
+            return {**verdict.as_json(), **fields, "text": text}
+        return {**fields, **self._save(loaded, session, expected, discard=finish.discard)}
+
+    def close(self) -> int:
+        """The exit code, so that a harness which ignores a verdict still fails."""
+        if loaded := self._loaded:
+            if loaded.writer:
+                loaded.writer.close()
+            raise WiretapeError(f"cassette {loaded.path} was started and never finished")
+        if self._outside.failure:
+            raise WiretapeError(self._outside.failure)
+        if self._outside.replayer and self._outside.replayer.has_finding:
+            print_findings(self._outside.replayer.verdict(), Path("(no cassette)"))
+            return 1
+        if self._failed:
+            terminal.say(f"{self._failed} of the cassettes did not match", "red")
+        return 1 if self._failed else 0
+
+    def _save(
+        self, loaded: _Loaded, session: Session, expected: Json, *, discard: bool
+    ) -> dict[str, Json]:
+        assert loaded.writer
+        with loaded.writer as writer:
+            cassette = recorded(session, loaded.path, None)
+            is_new = not session.replayer or bool(session.live)
+            if saved := bool(cassette.exchanges) and is_new and not discard:
+                writer.finish(cassette)
+            else:
+                writer.abandon()
+        redactor = Redactor(self._environment, self._settings.redact)
+        finding = None if expected is None else outcome_finding(expected, session.outcome, redactor)
+        findings = (finding,) if finding else ()
+        self._failed += bool(findings) and not discard
+        text = "\n".join(summary_lines(Verdict(findings, 0, 0), loaded.path)) if findings else ""
+        return {
+            "verdict": "mismatch" if findings else "recorded",
+            "findings": [each.as_json() for each in findings],
+            "recorded": len(cassette.exchanges),
+            "saved": saved,
+            "text": click.unstyle(text),
+        }
+
+    def _session(
+        self, replayer: Replayer | None, recorder: Recorder | None = None, plan: Fork | None = None
+    ) -> Session:
+        routes = self.header.routes
+        if replayer and replayer.cassette.exchanges and not recorder:
+            routes = replayer.cassette.header.routes
+        return Session(Routes(routes), terminal.warn_once, replayer, recorder, plan)
+
+    def _under_root(self, name: str) -> Path:
+        try:
+            path = (self._root / name).resolve()
+        except (ValueError, OSError, RuntimeError):
+            raise WiretapeError(f"{name!r} is not a path") from None
+        if self._root not in path.parents:
+            raise WiretapeError(f"{name} is outside {self._root}, the root for cassettes")
+        if path.suffix != ".jsonl":
+            raise WiretapeError(f"{name} is no cassette: its name must end in .jsonl")
+        return path
+
+    def _with_options(self, start: _Start) -> Settings:
+        try:
+            rules = [Rule.parse(rule) for rule in start.ignore]
+        except ValueError as error:
+            raise WiretapeError(f"ignore: {error}") from None
+        return self._settings.with_flags(
+            allow_unused=start.allow_unused, order=start.order, exact=start.exact, ignore=rules
+        )

@@ -1,0 +1,99 @@
+"""A run's result, and how it is held to what was expected of it.
+
+A buggy agent and its fix may send the very same requests. Only the outcome tells them apart.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .cassette.model import Event
+from .errors import WiretapeError
+from .findings import Finding
+from .matching import placeholders
+from .matching.compare import ABSENT, Difference, Side
+from .redaction.redactor import Redactor
+from .redaction.secrets import PLACEHOLDER
+from .text import plural
+from .wire import jsontree
+from .wire.jsontree import Json, JsonPath
+
+_LONGEST_TEXT = 64 * 1024
+
+
+def from_stdout(output: bytes) -> Event | None:
+    """The output as JSON, or else its last line as JSON, or else as text."""
+    text = output.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+    if not text:
+        return None
+    value = jsontree.container(text)
+    if value is None:
+        value = jsontree.container(text.rpartition("\n")[2])
+    if value is None and len(text) > _LONGEST_TEXT:
+        # From a line's start, so that no half of a secret is left for redaction to miss.
+        text = text[-_LONGEST_TEXT:].partition("\n")[2]
+    return Event("outcome", name="stdout", data=text if value is None else value)
+
+
+def read_expectation(path: Path) -> Json:
+    try:
+        return expectation(jsontree.loads(path.read_text(encoding="utf-8-sig")), str(path))
+    except OSError as error:
+        raise WiretapeError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise WiretapeError(f"{path} is not JSON in UTF-8: {error}") from None
+
+
+def expectation(value: Json, source: str) -> Json:
+    if value is None or value == {}:
+        raise WiretapeError(f"{source} names no field, so it could never fail")
+    if isinstance(value, dict | list) and jsontree.container(jsontree.dumps(value)) is None:
+        raise WiretapeError(f"{source} is nested too deeply")
+    return value
+
+
+def outcome_finding(expected: Json, outcome: Event | None, redactor: Redactor) -> Finding | None:
+    actual: Side = ABSENT if outcome is None else outcome.data
+    if outcome and outcome.name == "stdout" and isinstance(actual, str):
+        if not isinstance(expected, str | dict | list):  # `print(42)` is text until 42 is expected.
+            actual = _scalar(actual)
+    if not list(_differences(("$",), expected, actual, redactor)):
+        return None
+    masked = ABSENT if actual is ABSENT else redactor.value(actual)
+    found = tuple(_differences(("$",), expected, masked, redactor)) or (
+        Difference(("$",), expected, masked),
+    )
+    if outcome is None:
+        message = "is unknown: the agent reported none and printed nothing"
+    else:
+        message = f"differs from what was expected in {plural(len(found), 'place')}"
+    return Finding("outcome", message, "", "", differences=found)
+
+
+def _differences(
+    path: JsonPath, expected: Json, actual: Side, redactor: Redactor
+) -> Iterator[Difference]:
+    """Only the fields that `expected` names count. Arrays must be as long as expected."""
+    if isinstance(expected, dict) and expected and (isinstance(actual, dict) or len(path) == 1):
+        fields = actual if isinstance(actual, dict) else {}
+        for key, value in expected.items():
+            yield from _differences((*path, key), value, fields.get(key, ABSENT), redactor)
+    elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        for n, (value, item) in enumerate(zip(expected, actual, strict=True)):
+            yield from _differences((*path, n), value, item, redactor)
+    elif actual is ABSENT or not _same(expected, actual, redactor):
+        yield Difference(path, expected, actual)
+
+
+def _same(expected: Json, actual: Json, redactor: Redactor) -> bool:
+    if expected == PLACEHOLDER:
+        return not isinstance(actual, dict | list)
+    if isinstance(expected, str) and isinstance(actual, str) and PLACEHOLDER in expected:
+        return any(placeholders.fits(expected, text) for text in (actual, redactor.text(actual)))
+    return jsontree.identical(expected, actual) or jsontree.same_number(expected, actual)
+
+
+def _scalar(text: str) -> Json:
+    try:
+        return jsontree.loads(text.rpartition("\n")[2])
+    except ValueError:
+        return text
