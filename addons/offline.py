@@ -7,8 +7,11 @@ last, and refuses by default. In a plain replay no clearance counts.
 from mitmproxy import connection, http
 from mitmproxy.proxy import server_hooks
 
-from .call import call_of
+from ..replay import answers
+from .call import call_of, whole_response
 from .player import Player
+
+_REFUSED = "wiretape: this request was neither answered nor cleared to go upstream"
 
 
 class OfflineGuard:
@@ -23,11 +26,11 @@ class OfflineGuard:
         if self._may_connect and call and call.is_live:
             self._cleared_clients.add(flow.client_conn.id)
         elif (flow.request.host, flow.request.port) != self._player.address:
-            if not flow.response and flow.killable:
-                flow.kill()
+            if not flow.response and not flow.error:
+                flow.response = whole_response(answers.error("wiretape_error", _REFUSED))
 
     def server_connect(self, data: server_hooks.ServerConnectionHookData) -> None:
-        data.server.error = "wiretape is replaying and opens no upstream connection"
+        data.server.error = _REFUSED
         is_player = data.server.address is not None and data.server.address == self._player.address
         if is_player or data.client.id in self._cleared_clients:
             data.server.error = None

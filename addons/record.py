@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from mitmproxy import http, tls
+from mitmproxy import http
 from mitmproxy.flow import Error
 
 from ..replay.cassette.editing import without_checksums
-from ..replay.cassette.model import Request
 from ..replay.errors import LimitError
 from ..replay.recorder import Recorder, Take
 from ..replay.wire import compression

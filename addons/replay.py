@@ -57,7 +57,9 @@ class Replay:
         gone.set_result(None)
         return gone
 
-    def _stream(self, flow: http.HTTPFlow, response: Response, chunks: AsyncGenerator[bytes]) -> None:
+    def _stream(
+        self, flow: http.HTTPFlow, response: Response, chunks: AsyncGenerator[bytes]
+    ) -> None:
         assert self._player.address
         host, port = self._player.address
         path = self._player.ticket(Script(response.status, wire_headers(response.headers), chunks))

@@ -91,7 +91,9 @@ class Reporting:
     async def _call(self, body: dict[str, Json]) -> Json | Response:
         call, session = validated(_ToolCall, body, "tools/call"), self._deck.session
         request = Request(local.METHOD, local.tool_url(call.name), body=Document(call.arguments))
-        recorder = session.recorder if session.recorder and session.recorder.wants(request) else None
+        recorder = (
+            session.recorder if session.recorder and session.recorder.wants(request) else None
+        )
         taken = recorder and (recorder, recorder.begin(request, agent=call.agent))
         answer = await session.answer(request)
         if answer is None:
@@ -126,5 +128,9 @@ def _replayed(response: Response) -> Json:
         raise WiretapeError("the cassette holds a result for this tool that is not JSON") from None
     if response.status < 400:
         return {"run": False, "result": value}
-    described: Json = {"type": "Error", "message": string(obj(value), "message") or "", **obj(value)}
+    described: Json = {
+        "type": "Error",
+        "message": string(obj(value), "message") or "",
+        **obj(value),
+    }
     return {"run": False, "exception": described}

@@ -2,7 +2,6 @@
 
 import base64
 import time
-from collections.abc import Callable
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from mitmproxy import connection, http, tls
@@ -11,7 +10,6 @@ from mitmproxy.net.http.url import hostport
 from ..replay import answers
 from ..replay.cassette.model import Request, parse_body
 from ..replay.errors import LimitError
-from ..replay.routes import Routes
 from ..replay.wire import compression
 from .call import Call, is_own, set_call, stored_headers, text_headers, whole_response
 from .session import Deck
@@ -52,7 +50,9 @@ class Route:
             body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
         except (ValueError, LimitError) as error:
             session.unreadable(Request(live.method, url), str(error))
-            flow.response = whole_response(answers.error("wiretape_error", f"wiretape: this request {error}"))
+            flow.response = whole_response(
+                answers.error("wiretape_error", f"wiretape: this request {error}")
+            )
             return
         headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
         request = Request(live.method, url, headers, parse_body(body), route)

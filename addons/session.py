@@ -83,7 +83,9 @@ class Session:
         # A local tool or a local server is no upstream.
         if request.url.startswith(("http", "ws")) and (reason := unfit_to_send(request)):
             self.fail(f"{where} was not sent, as {reason}")
-            return Answer(answers.error("wiretape_error", f"wiretape: {self.failure}"), counts=False)
+            return Answer(
+                answers.error("wiretape_error", f"wiretape: {self.failure}"), counts=False
+            )
         self.live[where] += 1
         return None
 

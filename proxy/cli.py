@@ -1,5 +1,6 @@
 """The `wiretape` command."""
 
+import os
 import sys
 
 import click
@@ -20,6 +21,16 @@ class _Program(PackageGroup):
             sys.exit(2)
         except KeyboardInterrupt:  # click would exit with 1, which means findings.
             sys.exit(130)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            sys.exit(141)
+        except Exception as error:  # Python, too, would exit with 1.
+            if os.environ.get("WIRETAPE_DEBUG"):
+                raise
+            terminal.say(f"internal error: {error!r}. Set WIRETAPE_DEBUG=1 for the trace.", "red")
+            sys.exit(2)
 
 
 @click.group(

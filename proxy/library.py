@@ -77,7 +77,9 @@ class _Library:
         self, root: Path, settings: Settings, environment: dict[str, str], *, passes: bool
     ) -> None:
         self._root, self._settings, self._environment = root, settings, environment
-        self.header = Header(via=settings.via, routes=configured_routes(environment, settings.routes))
+        self.header = Header(
+            via=settings.via, routes=configured_routes(environment, settings.routes)
+        )
         self._outside = Session(Routes(self.header.routes), terminal.warn_once)
         if not passes:
             self._outside = self._session(Replayer(_NOTHING, settings, environment))

@@ -57,13 +57,13 @@ ignore = click.option(
 )
 
 route = click.option(
-        "--route",
-        "routes",
-        multiple=True,
-        metavar="NAME=URL",
-        callback=_routes,
-        help="Serve URL at $WIRETAPE_URL/NAME.",
-    )
+    "--route",
+    "routes",
+    multiple=True,
+    metavar="NAME=URL",
+    callback=_routes,
+    help="Serve URL at $WIRETAPE_URL/NAME.",
+)
 contract = click.option(
     "--check", "contract", type=FILE, metavar="FILE", help="Hold the run to this contract."
 )
@@ -105,7 +105,10 @@ matching = together(
 replaying = together(
     click.option("--report", type=FILE, metavar="FILE", help="Write the verdict as JSON."),
     click.option(
-        "--expect", type=FILE, metavar="FILE", help="JSON with the fields that the result must have."
+        "--expect",
+        type=FILE,
+        metavar="FILE",
+        help="JSON with the fields that the result must have.",
     ),
     contract,
     matching,

@@ -28,7 +28,9 @@ def record(
     check = contract and Check(contract, settings)
     run = Run(launch, online=True)
     routes = configured_routes(run.environment, settings.routes)
-    header = Header(command=launch.command, cwd=working_folder(path, launch), via=settings.via, routes=routes)
+    header = Header(
+        command=launch.command, cwd=working_folder(path, launch), via=settings.via, routes=routes
+    )
     with CassetteWriter(path, overwrite=overwrite) as writer:
         recorder = Recorder(writer, header, settings, run.environment)
         session = Session(Routes(routes), terminal.warn_once, recorder=recorder)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..replay.findings import Finding, Kind, Verdict, sides, spell
 from ..replay.matching.compare import Difference
 from ..replay.redaction.redactor import Redactor
-from ..replay.text import clip, plural
+from ..replay.text import plural
 from ..replay.wire.jsontree import format_path
 from .terminal import detail, line, style, warn
 
@@ -35,7 +35,11 @@ def print_verdict(
 
 
 def print_findings(verdict: Verdict, cassette: Path) -> None:
-    detail("\n".join([line(f"trajectory mismatch against {cassette}", "red"), *_findings(verdict.findings)]))
+    detail(
+        "\n".join(
+            [line(f"trajectory mismatch against {cassette}", "red"), *_findings(verdict.findings)]
+        )
+    )
 
 
 def summary_lines(verdict: Verdict, cassette: Path) -> Iterator[str]:
@@ -45,14 +49,20 @@ def summary_lines(verdict: Verdict, cassette: Path) -> Iterator[str]:
         yield line(f"this rule matched nothing: {rule}", "yellow")
     if verdict.bindings:
         counts = Counter(binding.kind.replace("_", " ") for binding in verdict.bindings)
-        yield line(f"re-bound {', '.join(plural(n, f'{kind} value') for kind, n in counts.items())}")
+        yield line(
+            f"re-bound {', '.join(plural(n, f'{kind} value') for kind, n in counts.items())}"
+        )
     served = f": {verdict.served} of {plural(verdict.recorded, 'recorded call')} served, none live"
     if verdict.name == "match":
         yield line(f"trajectory matches {cassette}{served}", "green")
     elif verdict.name == "unknown":
         yield line(f"no verdict: {verdict.doubt}", "red")
     else:
-        what = "wrong outcome for" if verdict.findings[0].kind == "outcome" else "trajectory mismatch against"
+        what = (
+            "wrong outcome for"
+            if verdict.findings[0].kind == "outcome"
+            else "trajectory mismatch against"
+        )
         yield line(f"{what} {cassette}{served * bool(verdict.recorded)}", "red")
         yield from _findings(verdict.findings)
 

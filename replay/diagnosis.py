@@ -39,7 +39,13 @@ class _Incident:
 
 
 class Diagnosis:
-    def __init__(self, exchanges: Sequence[Exchange], matcher: Matcher, schedule: Schedule, optional: set[int]) -> None:
+    def __init__(
+        self,
+        exchanges: Sequence[Exchange],
+        matcher: Matcher,
+        schedule: Schedule,
+        optional: set[int],
+    ) -> None:
         self._optional = optional
         self._exchanges = exchanges
         self._matcher = matcher
@@ -96,7 +102,11 @@ class Diagnosis:
             found.append(finding)
         if allow_unused:
             return tuple(found)
-        unused = {i: None for i in unused if i not in self._optional and not is_idle_listener(self._exchanges[i])}
+        unused = {
+            i: None
+            for i in unused
+            if i not in self._optional and not is_idle_listener(self._exchanges[i])
+        }
         first = next(iter(self._incidents.values()), None)
         skipped = [i for i in unused if first is None or self._was_skipped(i, first, found[0])]
         # A run that stopped short has one cause, however many steps it left.

@@ -57,7 +57,9 @@ def faulty(exchange: Exchange, fault: Fault) -> Response | None:
     """What comes in place of its reply. `None` is no reply at all."""
     message = f"wiretape: this {fault} was injected by `fork --fault`"
     if fault == "429":
-        return answers.json_response(answers.error_body("rate_limit_error", message), 429, retry_after="1")
+        return answers.json_response(
+            answers.error_body("rate_limit_error", message), 429, retry_after="1"
+        )
     if fault == "500":
         return answers.json_response(answers.error_body("api_error", message), 500)
     if fault == "timeout" or exchange.response is None:

@@ -44,10 +44,14 @@ class Replayer:
         self.variations: list[Nearest] = []
         self._lenient = lenient
         self._redactor = Redactor(environment, settings.redact)
-        self._matcher = Matcher(cassette, settings, self._redactor, now, fork.withheld(cassette) if fork else ())
+        self._matcher = Matcher(
+            cassette, settings, self._redactor, now, fork.withheld(cassette) if fork else ()
+        )
         optional = fork.optional(cassette) if fork else set[int]()
         self.schedule = Schedule(
-            cassette.exchanges, self._matcher.aside | optional, enforced=settings.order == "recorded"
+            cassette.exchanges,
+            self._matcher.aside | optional,
+            enforced=settings.order == "recorded",
         )
         self._diagnosis = Diagnosis(cassette.exchanges, self._matcher, self.schedule, optional)
         required = set(fork.prerequisites(cassette) if fork else ())
@@ -122,7 +126,9 @@ class Replayer:
         if note not in self._notes:
             self._notes.append(note)
 
-    def verdict(self, failure: str | None = None, expected: Json = None, outcome: Event | None = None) -> Verdict:
+    def verdict(
+        self, failure: str | None = None, expected: Json = None, outcome: Event | None = None
+    ) -> Verdict:
         """`failure` is an error of wiretape's own, after which no finding can be trusted."""
         recorded = len(self.cassette.exchanges) - len(self._matcher.aside)
         if failure:

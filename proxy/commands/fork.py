@@ -18,7 +18,9 @@ from ..run import Launch
 @click.command("fork")
 @options.cassette
 @click.option("--at", "step", required=True, metavar="STEP", help="Replay the steps before it.")
-@click.option("-o", "--output", required=True, type=options.FILE, metavar="NEW", help="The new cassette.")
+@click.option(
+    "-o", "--output", required=True, type=options.FILE, metavar="NEW", help="The new cassette."
+)
 @options.overwrite
 @click.option(
     "--live",

@@ -16,11 +16,22 @@ from ..run import Launch
 @options.recording
 @options.port
 @options.agent
-def command(path: Path, port: int, words: tuple[str, ...], overwrite: bool, contract: Path | None, **flags: Any) -> int:
+def command(
+    path: Path,
+    port: int,
+    words: tuple[str, ...],
+    overwrite: bool,
+    contract: Path | None,
+    **flags: Any,
+) -> int:
     """Run COMMAND behind the proxy and record its calls.
 
     Exits with the agent's own exit code.
     """
     return record(
-        path, Launch(words, port), load_settings().with_flags(**flags), overwrite=overwrite, contract=contract
+        path,
+        Launch(words, port),
+        load_settings().with_flags(**flags),
+        overwrite=overwrite,
+        contract=contract,
     )

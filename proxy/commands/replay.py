@@ -15,10 +15,21 @@ from ..run import Launch
 @options.port
 @options.agent
 def command(
-    path: Path, port: int, words: tuple[str, ...], report: Path | None, expect: Path | None, contract: Path | None, **flags: Any
+    path: Path,
+    port: int,
+    words: tuple[str, ...],
+    report: Path | None,
+    expect: Path | None,
+    contract: Path | None,
+    **flags: Any,
 ) -> int:
     """Run COMMAND offline against a cassette and give a verdict.
 
     Exits with 1 if the trajectory changed, and otherwise with the agent's own exit code.
     """
-    return replay(path, Launch(words, port), load_settings().with_flags(**flags), Demands(report, expect, contract))
+    return replay(
+        path,
+        Launch(words, port),
+        load_settings().with_flags(**flags),
+        Demands(report, expect, contract),
+    )

@@ -24,18 +24,38 @@ def command() -> None:
 @options.contract
 @options.recording
 @options.port
-def serve_record(path: Path, port: int, overwrite: bool, contract: Path | None, **flags: Any) -> int:
+def serve_record(
+    path: Path, port: int, overwrite: bool, contract: Path | None, **flags: Any
+) -> int:
     """Record until stopped."""
-    return record(path, Launch((), port), load_settings().with_flags(**flags), overwrite=overwrite, contract=contract)
+    return record(
+        path,
+        Launch((), port),
+        load_settings().with_flags(**flags),
+        overwrite=overwrite,
+        contract=contract,
+    )
 
 
 @command.command("replay")
 @options.cassette
 @options.replaying
 @options.port
-def serve_replay(path: Path, port: int, report: Path | None, expect: Path | None, contract: Path | None, **flags: Any) -> int:
+def serve_replay(
+    path: Path,
+    port: int,
+    report: Path | None,
+    expect: Path | None,
+    contract: Path | None,
+    **flags: Any,
+) -> int:
     """Replay until stopped, then give the verdict."""
-    return replay(path, Launch((), port), load_settings().with_flags(**flags), Demands(report, expect, contract))
+    return replay(
+        path,
+        Launch((), port),
+        load_settings().with_flags(**flags),
+        Demands(report, expect, contract),
+    )
 
 
 @command.command("control")

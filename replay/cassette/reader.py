@@ -106,7 +106,9 @@ class _Reader:
                 self._events.append(Event(line["kind"], at, name, agent, line.get("data")))
             case "end":
                 credentials = tuple(line.get("credentials", ()))
-                self._closing = Closing(line.get("exit_code"), line.get("duration"), credentials, line.get("sha256"))
+                self._closing = Closing(
+                    line.get("exit_code"), line.get("duration"), credentials, line.get("sha256")
+                )
 
     def _check_version(self, value: Json) -> None:
         version = value.get("wiretape") if isinstance(value, dict) else None

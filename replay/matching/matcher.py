@@ -62,7 +62,9 @@ class Matcher:
         self._run = Knowledge(
             redactor, self._origins, self.bindings, self.clock, self._is_pinned, settings.exact
         )
-        self._unused = dict.fromkeys(i for i in range(len(exchanges)) if i not in self.aside and i not in withheld)
+        self._unused = dict.fromkeys(
+            i for i in range(len(exchanges)) if i not in self.aside and i not in withheld
+        )
         self._used: set[int] = set()
         self._furthest = -1
         self._by_hash: dict[int, list[int]] | None = None

@@ -28,7 +28,9 @@ def parent(cli, upstream):
     def fork(agent, *flags, **how):
         before = cli.cassette.read_bytes()
         upstream.seen[:] = [None] * 100
-        result = cli("fork", "run.jsonl", "-o", "new.jsonl", "--overwrite", *flags, "--", *agent, **how)
+        result = cli(
+            "fork", "run.jsonl", "-o", "new.jsonl", "--overwrite", *flags, "--", *agent, **how
+        )
         assert cli.cassette.read_bytes() == before
         result.live = [seen.target for seen in upstream.seen[100:]]
         return result
@@ -45,7 +47,11 @@ def test_fork_goes_live_from_its_step_and_the_new_cassette_replays_alone(cli, pa
 
     sha256 = cli.lines("end")[0]["sha256"]
     (cli.folder / "new.jsonl").replace(cli.cassette)
-    assert cli.lines("header")[0]["parent"] == {"cassette": "run.jsonl", "step": 2, "sha256": sha256}
+    assert cli.lines("header")[0]["parent"] == {
+        "cassette": "run.jsonl",
+        "step": 2,
+        "sha256": sha256,
+    }
     replayed = cli.replay([*AGENT, "new", "2"])
     assert (replayed.code, replayed.out) == (0, forked.out)
 
@@ -120,8 +126,13 @@ def test_fault_with_nothing_live_is_recorded_as_it_happened(cli, parent, fault, 
 
 def test_patches_reach_into_strings_and_across_deltas():
     held = response({"content": json.dumps({"severity": "P1"})})
-    assert json.loads(json.loads(patched(held, "$.content.severity=P0").body)["content"]) == {"severity": "P0"}
+    assert json.loads(json.loads(patched(held, "$.content.severity=P0").body)["content"]) == {
+        "severity": "P0"
+    }
     stream = response('data: {"text": "to Ji"}\n\ndata: {"text": "nan."}\n\n')
-    assert patched(stream, 'Jinan=>"Jeju"').body == b'data: {"text": "to \\"Jeju\\""}\n\ndata: {"text": "."}\n\n'
+    assert (
+        patched(stream, 'Jinan=>"Jeju"').body
+        == b'data: {"text": "to \\"Jeju\\""}\n\ndata: {"text": "."}\n\n'
+    )
     with pytest.raises(WiretapeError, match="is a stream"):
         patched(stream, "$.text=1")

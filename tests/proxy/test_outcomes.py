@@ -84,7 +84,7 @@ def test_control_api_reports_freezes_a_tool_and_refuses_bad_input(cli):
     control("state", {{"name": "plan", "value": [1]}})
     control("span", {{"name": "think", "duration": 0.01}})
     control("outcome", {{"value": "done"}})
-    bad = [control("state", {{}}, "x"), control("state", {{"nam": 1}}), control("cassettes/start", {{}})]
+    bad = [control("state", {{}}, "x"), control("state", {{"nam": 1}}), control("nothing", {{}})]
     print(json.dumps([asked, *(each["error"]["code"] for each in bad)]))
     """)
     assert cli.record([*agent, "1"]).json[1:] == ["wrong_token", "bad_request", "not_found"]
@@ -109,7 +109,8 @@ def test_harness_starts_and_finishes_cassettes_under_the_root(cli, upstream):
     test("once", "/a"), test("once", "/a"), test("replay", "/a", "/b")
     test("extend", "/a", "/b"), test("replay", "/a", "/b")
     for path in ("../x.jsonl", "out/x.jsonl", "/x.jsonl"):
-        print("outside" in control("cassettes/start", {{"path": path, "mode": "record"}})["message"])
+        refused = control("cassettes/start", {{"path": path, "mode": "record"}})
+        print("outside" in refused["message"])
     print(call("/stray")[:3])
     """)
     result = cli("serve", "control", "--root", "tapes", "--", *harness)
