@@ -30,13 +30,14 @@ class StdoutTap:
 
     def finish(self) -> bytes:
         self._agent_ended = True
-        self._thread.join(timeout=5)
+        self._thread.join()
         return bytes(self._output)
 
     def _pump(self) -> None:
+        # A process that the agent left behind may hold the sink open, and write to it, for ever.
+        reads_after_end = 64
         with suppress(OSError):  # A terminal signals its end with an error.
-            while True:
-                # A process that the agent left behind may hold the sink open for ever.
+            while reads_after_end:
                 ended = self._agent_ended
                 if not select.select([self._source], [], [], 0.02)[0]:
                     if ended:
@@ -45,6 +46,7 @@ class StdoutTap:
                 data = os.read(self._source, 65536)
                 if not data:
                     break
+                reads_after_end -= ended
                 self._output += data
                 del self._output[:-_KEPT]
                 while data:
