@@ -1,14 +1,14 @@
 """`serve control`: cassettes under one folder, started and finished through the control API."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 
 from ..addons.session import Deck, Session
-from ..replay.cassette.model import Cassette, Header
+from ..replay.cassette.model import Cassette, Event, Header
 from ..replay.cassette.writer import CassetteWriter
 from ..replay.errors import WiretapeError
 from ..replay.findings import Verdict
@@ -29,17 +29,24 @@ from .run import Launch, Run
 from .verdict import print_findings, summary_lines
 
 _NOTHING = Cassette(Header(), ())
+_TEARDOWN = "teardown"
 
 
 @dataclass(frozen=True)
 class _Start:
     __pydantic_config__ = FORBID_EXTRA
     path: str
-    mode: Literal["replay", "record", "once", "extend"] = "replay"
+    mode: Literal["replay", "record", "once", "extend", "refuse"] = "replay"
     allow_unused: bool | None = None
     order: Literal["recorded", "any"] | None = None
     exact: bool | None = None
     ignore: list[str] = field(default_factory=list[str])
+
+
+@dataclass(frozen=True)
+class _Check:
+    __pydantic_config__ = FORBID_EXTRA
+    expect: Any = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ def serve_library(
     keys = dummy_credentials(_NOTHING, run.environment) if dummy_keys else {}
     endpoints = {
         "POST cassettes/start": library.start,
+        "POST cassettes/check": library.check,
         "POST cassettes/finish": library.finish,
         "GET verdict": library.verdict,
     }
@@ -96,10 +104,10 @@ class _Library:
         if mode in ("once", "extend") and not path.exists():
             mode = "record"
         mode = "replay" if mode == "once" else mode
-        cassette = None if mode == "record" else replayable(path)
+        cassette = None if mode == "record" else _NOTHING if mode == "refuse" else replayable(path)
         plan = Fork(0, extends=True) if mode == "extend" else None
         replayer = cassette and Replayer(cassette, settings, self._environment, fork=plan)
-        writer = None if mode == "replay" else CassetteWriter(path, overwrite=True)
+        writer = None if mode in ("replay", "refuse") else CassetteWriter(path, overwrite=True)
         recorder = writer and Recorder(writer, self.header, settings, self._environment)
         self.deck.session = self._session(replayer, recorder, plan)
         self._loaded = _Loaded(path, mode, writer)
@@ -111,6 +119,24 @@ class _Library:
         if not self._loaded or not session.replayer:
             raise WiretapeError("no cassette is being replayed")
         return session.replayer.verdict(session.failure).as_json()
+
+    async def check(self, body: dict[str, Json]) -> Json:
+        """The verdict at the end of a test's body, while its teardown may still make calls."""
+        check = validated(_Check, body, "cassettes/check")
+        expected = None if check.expect is None else expectation(check.expect, "`expect`")
+        loaded, session = self._loaded, self.deck.session
+        if loaded is None:
+            raise WiretapeError("no cassette is in use")
+        if session.recorder:
+            session.recorder.event(Event(_TEARDOWN))
+            return self._recording_report(loaded, session, expected)
+        assert session.replayer
+        verdict = session.replayer.verdict(session.failure, expected, session.outcome)
+        later = _teardown_calls(session.replayer.cassette)
+        due = [f for f in verdict.findings if f.kind != "missing" or f.exchange not in later]
+        if due:
+            due[0] = replace(due[0], follows=False)
+        return _report(replace(verdict, findings=tuple(due)), loaded.path)
 
     async def finish(self, body: dict[str, Json]) -> Json:
         finish = validated(_Finish, body, "cassettes/finish")
@@ -126,8 +152,7 @@ class _Library:
         if session.replayer and not loaded.writer:
             verdict = session.replayer.verdict(session.failure, expected, session.outcome)
             self._failed += verdict.name != "match" and not finish.discard
-            text = click.unstyle("\n".join(summary_lines(verdict, loaded.path)))
-            return {**verdict.as_json(), **fields, "text": text}
+            return {**_report(verdict, loaded.path), **fields}
         return {**fields, **self._save(loaded, session, expected, discard=finish.discard)}
 
     def close(self) -> int:
@@ -151,21 +176,28 @@ class _Library:
         assert loaded.writer
         with loaded.writer as writer:
             cassette = recorded(session, loaded.path, None)
+            if not _teardown_calls(cassette):
+                events = tuple(event for event in cassette.events if event.kind != _TEARDOWN)
+                cassette = replace(cassette, events=events)
             is_new = not session.replayer or bool(session.live)
             if saved := bool(cassette.exchanges) and is_new and not discard:
                 writer.finish(cassette)
             else:
                 writer.abandon()
+        report = self._recording_report(loaded, session, expected)
+        self._failed += bool(report["findings"]) and not discard
+        return {**report, "recorded": len(cassette.exchanges), "saved": saved}
+
+    def _recording_report(
+        self, loaded: _Loaded, session: Session, expected: Json
+    ) -> dict[str, Json]:
         redactor = Redactor(self._environment, self._settings.redact)
         finding = None if expected is None else outcome_finding(expected, session.outcome, redactor)
         findings = (finding,) if finding else ()
-        self._failed += bool(findings) and not discard
         text = "\n".join(summary_lines(Verdict(findings, 0, 0), loaded.path)) if findings else ""
         return {
             "verdict": "mismatch" if findings else "recorded",
             "findings": [each.as_json() for each in findings],
-            "recorded": len(cassette.exchanges),
-            "saved": saved,
             "text": click.unstyle(text),
         }
 
@@ -196,3 +228,14 @@ class _Library:
         return self._settings.with_flags(
             allow_unused=start.allow_unused, order=start.order, exact=start.exact, ignore=rules
         )
+
+
+def _report(verdict: Verdict, path: Path) -> dict[str, Json]:
+    return {**verdict.as_json(), "text": click.unstyle("\n".join(summary_lines(verdict, path)))}
+
+
+def _teardown_calls(cassette: Cassette) -> set[str]:
+    began = next((event.at for event in cassette.events if event.kind == _TEARDOWN), None)
+    if began is None:
+        return set()
+    return {exchange.id for exchange in cassette.exchanges if (exchange.start or 0) > began}
