@@ -46,7 +46,7 @@ class Diagnosis:
         schedule: Schedule,
         optional: set[int],
     ) -> None:
-        self._optional = optional
+        self._optional = optional | schedule.enclosed
         self._exchanges = exchanges
         self._matcher = matcher
         self._schedule = schedule

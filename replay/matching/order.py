@@ -11,12 +11,16 @@ is the order known to be the agent's own doing, so only there is a swap a findin
 A *standing* exchange is a stream that stays open beside the others. It has no moments. Each of
 its chunks waits for the request that was asked last before it, or, in JSON-RPC, for the very
 request that it answers.
+
+An *enclosed* exchange was made by the body of a local tool. No replay runs that body, so it has no
+moments either, and nobody has to ask for it.
 """
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from ..cassette.local import tool_name
 from ..cassette.model import Exchange, header
 from .jsonrpc import stream_pieces
 
@@ -36,6 +40,8 @@ class Schedule:
             for index, exchange in enumerate(exchanges)
             if exchange.start is not None and exchange.end is not None and index not in aside
         }
+        self.enclosed = _enclosed(exchanges, spans)
+        spans = {index: span for index, span in spans.items() if index not in self.enclosed}
         self.standing = _standing(exchanges, spans)
         spans = {
             index: (start, last_byte(exchanges[index]) or end)
@@ -117,6 +123,33 @@ def is_idle_listener(exchange: Exchange) -> bool:
 def _is_listener(exchange: Exchange) -> bool:
     request = exchange.request
     return request.method == "GET" and any(name.startswith("mcp-") for name, _ in request.headers)
+
+
+def _enclosed(exchanges: Sequence[Exchange], spans: dict[int, tuple[float, float]]) -> set[int]:
+    """Those labelled as a tool's children, and those within a tool that nothing ran beside."""
+    tools = {i for i in spans if tool_name(exchanges[i].request) is not None}
+    if not tools:
+        return set()
+    names = {exchanges[i].id for i in tools}
+    enclosed = {i for i in spans if exchanges[i].parent in names}
+    groups: list[list[int]] = []
+    busy_until = float("-inf")
+    ends = {i: last_byte(exchanges[i]) or end for i, (_, end) in spans.items()}
+    standing = _standing(exchanges, spans)
+    for index, (start, _) in spans.items():
+        if index in enclosed or index in standing:
+            continue
+        if start >= busy_until:
+            groups.append([])
+        groups[-1].append(index)
+        busy_until = max(busy_until, ends[index])
+    for first, *rest in groups:
+        tool = exchanges[first]
+        if first in tools and tool.ending == "complete":
+            if all(i not in tools and ends[i] <= ends[first] for i in rest):
+                unclaimed = (i for i in rest if not exchanges[i].parent)
+                enclosed.update(i for i in unclaimed if exchanges[i].agent in (None, tool.agent))
+    return enclosed
 
 
 def _standing(exchanges: Sequence[Exchange], spans: dict[int, tuple[float, float]]) -> set[int]:
