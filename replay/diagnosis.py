@@ -20,6 +20,7 @@ from .text import plural
 
 REFUSAL_PREFIX = "wiretape: trajectory mismatch"
 _MOST_DESCRIBED = 10
+"""Findings, and differences in one, past which less effort goes into explaining."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,9 @@ class Diagnosis:
             self._incidents[key].count += 1
         else:
             self._incidents[key] = _Incident(refusal, self._reached)
-        return self._explain(refusal, self._matcher.unused)
+        return self._explain(
+            refusal, self._matcher.unused, thorough=len(self._incidents) <= _MOST_DESCRIBED
+        )
 
     def served(self, index: int) -> None:
         early = self._overtaken_by.pop(index, None)
@@ -94,7 +97,7 @@ class Diagnosis:
             if isinstance(finding, Refusal):
                 # A secret may have been learned since it was refused.
                 refusal = replace(finding, request=redactor.request(finding.request))
-                finding = self._explain(refusal, unused)
+                finding = self._explain(refusal, unused, thorough=len(found) < _MOST_DESCRIBED)
                 follows = bool(found) and _follows(finding, refusal.request, found)
                 finding = replace(finding, count=incident.count, follows=follows)
                 if finding.kind == "changed" and finding.step:
@@ -124,19 +127,21 @@ class Diagnosis:
         hint = cold_cache_hint(self._exchanges[index].request)
         return replace(finding, follows=follows, hint=hint)
 
-    def _explain(self, refusal: Refusal, unused: Iterable[int]) -> Finding:
+    def _explain(self, refusal: Refusal, unused: Iterable[int], *, thorough: bool) -> Finding:
         request = refusal.request
         if refusal.reason:
             return Finding("unexpected", refusal.reason, request.method, request.url)
         if refusal.repeats is not None:
             message = "was asked for again, and every recorded answer to it is used"
             return self._finding("exhausted", refusal.repeats, message)
-        if near := self._matcher.nearest(request, unused):
+        if near := self._matcher.nearest(request, unused, thorough=thorough):
             message = f"differs from the recording in {plural(len(near.differences), 'place')}"
             self._matcher.used_rules |= near.tolerance.used_rules
             recorded = self._exchanges[near.index].request
             described = (
-                replace(d, summary=describe(recorded, request, d)) if n < _MOST_DESCRIBED else d
+                replace(d, summary=describe(recorded, request, d))
+                if thorough and n < _MOST_DESCRIBED
+                else d
                 for n, d in enumerate(near.differences)
             )
             return self._finding("changed", near.index, message, tuple(described))
@@ -173,5 +178,10 @@ def _follows(finding: Finding, request: Request, earlier: list[Finding]) -> bool
     """It carries the error that an earlier one caused, or only repeats what one has shown."""
     if REFUSAL_PREFIX.encode() in request.content:
         return True
-    shown = {one_line(d) for other in earlier if not other.follows for d in other.differences}
+    shown = {
+        one_line(d)
+        for other in earlier[:_MOST_DESCRIBED]
+        if not other.follows
+        for d in other.differences
+    }
     return bool(finding.differences) and all(one_line(d) in shown for d in finding.differences)

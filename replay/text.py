@@ -1,9 +1,9 @@
 """Recorded text made safe and short enough to show."""
 
 import re
-from difflib import SequenceMatcher
+from itertools import accumulate
 
-from .cassette.delta import shared_prefix
+from .wire.alignment import changed_blocks, changed_span
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -11,7 +11,7 @@ _TOKEN = re.compile(r"\w{1,30}\s?|\W")
 _CONTEXT = 32
 _LONGEST_CHANGE = 120
 _MOST_HUNKS = 3
-_MOST_TOKENS = 6000
+_LONGEST_ALIGNED = 100_000
 
 
 def printable(text: str) -> str:
@@ -34,21 +34,12 @@ def excerpts(old: str, new: str) -> tuple[str, str]:
 
 
 def _hunks(old: str, new: str) -> list[tuple[int, int, int, int]]:
-    head = shared_prefix(old, new)
-    tail = shared_prefix(old[head:][::-1], new[head:][::-1])
-    middles = old[head : len(old) - tail], new[head : len(new) - tail]
-    whole = [(head, len(old) - tail, head, len(new) - tail)]
-    if not _LONGEST_CHANGE < max(map(len, middles)) < 10 * _MOST_TOKENS:
-        return whole
-    a, b = ([m.start() for m in _TOKEN.finditer(text)] + [len(text)] for text in middles)
-    if max(len(a), len(b)) > _MOST_TOKENS:
-        return whole
-    matcher = SequenceMatcher(None, _TOKEN.findall(middles[0]), _TOKEN.findall(middles[1]))
-    return [
-        (head + a[i], head + a[i_end], head + b[j], head + b[j_end])
-        for tag, i, i_end, j, j_end in matcher.get_opcodes()
-        if tag != "equal"
-    ]
+    x, y = changed_span(old, new)
+    if not _LONGEST_CHANGE < max(len(x), len(y)) < _LONGEST_ALIGNED:
+        return [(x.start, x.stop, y.start, y.stop)]
+    words = _TOKEN.findall(old, x.start, x.stop), _TOKEN.findall(new, y.start, y.stop)
+    a, b = (list(accumulate(map(len, side), initial=x.start)) for side in words)
+    return [(a[i.start], a[i.stop], b[j.start], b[j.stop]) for i, j in changed_blocks(*words)]
 
 
 def _excerpt(text: str, changes: list[tuple[int, int]]) -> str:

@@ -5,17 +5,18 @@ a body is never larger than its base and its changes together.
 """
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import NotRequired, TypedDict
 
 from ..errors import LimitError
 from ..limits import EXPANDED_BYTES, MIB
 from ..wire import jsontree
+from ..wire.alignment import changed_blocks, changed_span
 from ..wire.jsontree import Json
 
 _SMALL = 1024
 """A body or string below this size is stored whole, where it is easiest to read and edit."""
 _POINTER = 8
+_MOST_PAIRED = 200
 
 
 class Change(TypedDict):
@@ -130,10 +131,9 @@ def _changes(path: list[str | int], old: Json, new: Json) -> Iterator[Change]:
     elif jsontree.identical(old, new):
         return
     elif isinstance(old, str) and isinstance(new, str) and len(new) >= _SMALL:
-        head = shared_prefix(old, new)
-        tail = shared_prefix(old[head:][::-1], new[head:][::-1])
-        insert = new[head : len(new) - tail]
-        yield {"path": path, "at": head, "drop": len(old) - head - tail, "insert": insert}
+        dropped, added = changed_span(old, new)
+        insert = new[added.start : added.stop]
+        yield {"path": path, "at": dropped.start, "drop": len(dropped), "insert": insert}
     else:
         yield {"path": path, "set": new}
 
@@ -145,25 +145,12 @@ def _list_changes(path: list[str | int], old: list[Json], new: list[Json]) -> It
             break
         head += 1
     old_keys, new_keys = ([jsontree.dumps(x) for x in items[head:]] for items in (old, new))
-    for tag, i, i_end, j, j_end in SequenceMatcher(None, old_keys, new_keys).get_opcodes():
-        if tag == "equal":
-            continue
+    for dropped, added in changed_blocks(old_keys, new_keys):
+        i, i_end, j, j_end = dropped.start, dropped.stop, added.start, added.stop
         # Changes apply in order, so each position counts in the list as it is by then.
-        paired = min(i_end - i, j_end - j)
+        paired = min(len(dropped), len(added)) if len(added) <= _MOST_PAIRED else 0
         for n in range(head, head + paired):
             yield from _changes([*path, j + n], old[i + n], new[j + n])
         drop, insert = i_end - i - paired, new[head + j + paired : head + j_end]
         if drop or insert:
             yield {"path": path, "at": head + j + paired, "drop": drop, "insert": insert}
-
-
-def shared_prefix(a: str, b: str) -> int:
-    """The length of their common beginning, by bisection so that the comparing is native."""
-    low, high = 0, min(len(a), len(b))
-    while low < high:
-        middle = (low + high + 1) // 2
-        if a[low:middle] == b[low:middle]:
-            low = middle
-        else:
-            high = middle - 1
-    return low

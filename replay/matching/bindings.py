@@ -16,6 +16,7 @@ _SIGNED = re.compile(
     r'"(?:thinking|signature|thoughtSignature|reasoning(?:Content|Text)"\s*:\s*\{\s*"text)"\s*:\s*'
     r'"(?:[^"\\]++|\\.)*+"'
 )
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 
 
@@ -86,7 +87,8 @@ class Bindings:
             return child if key in volatile.SIGNED_KEYS else self.translated(child, trial)
 
         if isinstance(value, str):
-            return volatile.TOKEN.sub(lambda match: live(match[0]), value)
+            found = volatile.tokens_in(value)
+            return edits.apply(value, [Edit(m.start(), m.end(), live(m[0])) for m in found])
         if isinstance(value, list):
             return [self.translated(item, trial) for item in value]
         if isinstance(value, dict):
@@ -98,7 +100,7 @@ class Bindings:
 
     def _body(self, text: str) -> str:
         found = [*deltas.across_deltas(text, self._find), *self._find(text)]
-        if not found or "\udc80" <= max(text) <= "\udcff":  # Binary data stays as it is.
+        if not found or _UNDECODED.search(text):  # Binary data stays as it is.
             return text
         signed = [match.span() for match in _SIGNED.finditer(text)]
         return edits.apply(text, (e for e in found if not any(a <= e.start < b for a, b in signed)))

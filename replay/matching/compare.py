@@ -1,14 +1,16 @@
 """Walks two JSON trees and finds where they differ in meaning."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from enum import Enum
+from itertools import islice
 from typing import Literal, Protocol, Self
 
 from ..wire import jsontree
+from ..wire.alignment import changed_blocks, changed_span
 from ..wire.jsontree import Json, JsonPath
 
+MOST_DIFFERENCES = 1000
 _MOST_PARALLEL = 128
 _MOST_PAIRINGS = 400
 """Past this many ways to pair the changed items of two arrays, they are paired in order."""
@@ -38,7 +40,7 @@ class Judge(Protocol):
         """`recorded`, with every tolerated change made to it: `actual`, if that was all."""
         ...
 
-    def counterpart(self, candidates: Sequence[Json], actual: Json) -> int:
+    def counterpart(self, candidates: Iterable[Json], actual: Json) -> int:
         """Which of an array's remaining items `actual` is compared with: mostly the first."""
         ...
 
@@ -55,8 +57,8 @@ def matches(recorded: Json, actual: Json, judge: Judge) -> bool:
 
 
 def differences(recorded: Json, actual: Json, judge: Judge) -> list[Difference]:
-    """All of them. Arrays are aligned first, so one inserted item is one difference."""
-    return list(_Walk(judge, align=True).values((), recorded, actual))
+    """The first thousand. Arrays are aligned first, so one inserted item is one difference."""
+    return list(islice(_Walk(judge, align=True).values((), recorded, actual), MOST_DIFFERENCES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,19 +120,17 @@ class _Walk:
         order = list(range(shared))
         for j in range(shared):
             if not jsontree.identical(recorded[order[j]], actual[j]):
-                ahead = [recorded[i] for i in order[j : j + _MOST_PARALLEL]]
-                order.insert(j, order.pop(j + self.judge.counterpart(ahead, actual[j])))
+                ahead = (recorded[order[n]] for n in range(j, min(j + _MOST_PARALLEL, shared)))
+                if skip := self.judge.counterpart(ahead, actual[j]):
+                    order.insert(j, order.pop(j + skip))
                 yield order[j], j
         if self.align:
             yield from surplus
 
     def _aligned(self, path: JsonPath, recorded: list[Json], actual: list[Json]) -> list[_Pair]:
         old, new = ([jsontree.canonical(item) for item in side] for side in (recorded, actual))
-        pairs: list[_Pair] = []
-        for tag, i, i_end, j, j_end in SequenceMatcher(None, old, new).get_opcodes():
-            if tag != "equal":
-                pairs += self._paired(path, recorded, actual, range(i, i_end), range(j, j_end))
-        return pairs
+        blocks = changed_blocks(old, new)
+        return [pair for i, j in blocks for pair in self._paired(path, recorded, actual, i, j)]
 
     def _paired(
         self, path: JsonPath, recorded: list[Json], actual: list[Json], old: range, new: range
@@ -167,12 +167,12 @@ def _held_json(recorded: Side, actual: Side) -> tuple[Json, Json] | None:
 
 def weight(found: Iterable[Difference]) -> int:
     """How far apart two values are: a toll for each difference, and more for a large one."""
-    return sum(20 + min(_changed_size(difference), 200) for difference in found)
+    return sum(
+        20 + min(_changed_size(difference), 200) for difference in islice(found, MOST_DIFFERENCES)
+    )
 
 
 def _changed_size(difference: Difference) -> int:
-    old, new = (
-        set[bytes]() if side is ABSENT else set(jsontree.dumps(side).split())
-        for side in (difference.recorded, difference.actual)
-    )
-    return sum(map(len, old ^ new))
+    sides = (difference.recorded, difference.actual)
+    old, new = (b"" if side is ABSENT else jsontree.dumps(side) for side in sides)
+    return max(map(len, changed_span(old, new))) if old and new else len(old + new)

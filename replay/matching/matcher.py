@@ -105,11 +105,15 @@ class Matcher:
         """The latest used exchange that this request asks for again."""
         return self.find(request, sorted(self._used, reverse=True))
 
-    def nearest(self, request: Request, among: Iterable[int]) -> Nearest | None:
+    def nearest(
+        self, request: Request, among: Iterable[int], *, thorough: bool = True
+    ) -> Nearest | None:
         view = view_of(request, self._headers)
         alike = [i for i in among if resembles(self._views[i], view)]
         size = len(jsontree.dumps(view))
         by_size = sorted(alike, key=lambda i: abs(self._size(i) - size))
+        if not thorough:
+            return self.compare(by_size[0], request) if by_size else None
         candidates = sorted({*alike[:_NEXT_IN_ORDER], *by_size[:_CLOSEST_IN_SIZE]})
         found = [self.compare(index, request) for index in candidates]
         return min(found, key=lambda near: weight(near.differences), default=None)

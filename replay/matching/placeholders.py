@@ -1,6 +1,7 @@
 """A redacted value in the cassette matches whatever stands in its place."""
 
 import re
+from collections.abc import Iterator
 
 from ..redaction.secrets import PLACEHOLDER
 
@@ -14,15 +15,14 @@ def fits(recorded: str, actual: str) -> bool:
         return False
     ends = {len(first)}
     for literal in rest:
-        ends = {
-            end + len(literal)
-            for start in ends
-            for end in range(start, _word_end(actual, start) + 1)
-            if actual.startswith(literal, end)
-        }
+        ends = {end + len(literal) for start in ends for end in _places(literal, actual, start)}
     return len(actual) in ends
 
 
-def _word_end(text: str, start: int) -> int:
+def _places(literal: str, text: str, start: int) -> Iterator[int]:
+    """Where the literal may begin: anywhere in the word at `start`, or just after it."""
     word = _WORD.match(text, start)
-    return word.end() if word else start
+    limit = (word.end() if word else start) + len(literal)
+    while (start := text.find(literal, start, limit)) >= 0:
+        yield start
+        start += 1

@@ -1,13 +1,14 @@
 """Which unequal values are no difference: the user's rules, placeholders, and what is volatile."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ..redaction.redactor import Redactor
 from ..redaction.secrets import PLACEHOLDER
 from ..wire import edits, jsontree
+from ..wire.alignment import changed_span
 from ..wire.edits import Edit
 from ..wire.jsontree import Json, JsonPath
 from . import placeholders, timestamps, volatile
@@ -19,6 +20,7 @@ from .rules import Rule
 from .tool_results import result_key
 
 _TOKEN = re.compile(f"{volatile.PATTERN}|{timestamps.PATTERN}", re.VERBOSE)
+_LONGEST_TOKEN = 400
 _RUN_CACHE_KEY = re.compile(r"agents-sdk:\w+:[0-9a-f]+")
 
 
@@ -71,7 +73,7 @@ class Tolerance:
                 return actual
         return recorded
 
-    def counterpart(self, candidates: Sequence[Json], actual: Json) -> int:
+    def counterpart(self, candidates: Iterable[Json], actual: Json) -> int:
         key = result_key(actual)
         if key is None or not self.run.origins.is_model_call(self.index):
             return 0
@@ -85,15 +87,14 @@ class Tolerance:
     def _text(self, path: JsonPath, recorded: str, actual: str) -> str:
         for rule in self.rules:
             if rule.pattern and rule.covers(path):
-                before, recorded = recorded, _carried_over(rule.pattern, recorded, actual, None)
+                before, recorded = recorded, _by_rule(rule.pattern, recorded, actual)
                 if recorded != before:
                     self.used_rules.add(rule)
         if recorded == actual or self._is_generated(path, recorded, actual):
             return actual
         if not self.run.exact:
-            recorded = _carried_over(
-                _TOKEN, recorded, actual, lambda old, new: self._varies(path, old, new)
-            )
+            pairs = (pair for pair in _token_pairs(recorded, actual) if self._varies(path, *pair))
+            recorded = _carried_over(recorded, pairs)
         if recorded != actual and (PLACEHOLDER in recorded or self.run.redactor.has_patterns):
             masked = self.run.redactor.text(actual)
             if masked == recorded or any(placeholders.fits(recorded, t) for t in (actual, masked)):
@@ -149,19 +150,36 @@ def _is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _carried_over(
-    pattern: re.Pattern[str],
-    recorded: str,
-    actual: str,
-    accept: Callable[[re.Match[str], re.Match[str]], bool] | None,
-) -> str:
-    """`recorded`, with each match of the pattern that is accepted replaced by its live twin."""
-    pairs = zip(pattern.finditer(recorded), pattern.finditer(actual), strict=False)
-    return edits.apply(
-        recorded,
-        [
-            Edit(old.start(), old.end(), new[0])
-            for old, new in pairs
-            if old[0] != new[0] and (accept is None or accept(old, new))
-        ],
+type _Twins = tuple[re.Match[str], re.Match[str]]
+
+
+def _by_rule(pattern: re.Pattern[str], recorded: str, actual: str) -> str:
+    return _carried_over(
+        recorded, zip(pattern.finditer(recorded), pattern.finditer(actual), strict=False)
     )
+
+
+def _carried_over(recorded: str, pairs: Iterable[_Twins]) -> str:
+    """`recorded`, with each of these matches replaced by its live twin."""
+    return edits.apply(recorded, [Edit(old.start(), old.end(), new[0]) for old, new in pairs])
+
+
+def _token_pairs(recorded: str, actual: str) -> Iterator[_Twins]:
+    """The tokens that differ. The pattern is slow, so it sees only the lines that do."""
+    old_lines, new_lines = recorded.split("\n"), actual.split("\n")
+    if len(old_lines) != len(new_lines):
+        old_lines, new_lines = [recorded], [actual]
+    old_start = new_start = 0
+    for old, new in zip(old_lines, new_lines, strict=True):
+        if old != new:
+            x, y = changed_span(old, new)
+            pairs = zip(
+                _near(recorded, old_start, old, x), _near(actual, new_start, new, y), strict=False
+            )
+            yield from (pair for pair in pairs if pair[0][0] != pair[1][0])
+        old_start, new_start = old_start + len(old) + 1, new_start + len(new) + 1
+
+
+def _near(text: str, offset: int, line: str, span: range) -> Iterator[re.Match[str]]:
+    start, end = max(span.start - _LONGEST_TOKEN, 0), min(span.stop + _LONGEST_TOKEN, len(line))
+    return _TOKEN.finditer(text, offset + start, offset + end)

@@ -7,6 +7,7 @@ A form is under `form`, and any other body under `body`. A path into this tree i
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from ..cassette.model import Document, Request, header
@@ -54,7 +55,12 @@ def _address(view: View) -> tuple[str, list[str]]:
     """Its origin and its path's segments, less the values that may be re-bound."""
     url = view["url"]
     assert isinstance(url, dict)
-    origin, path = (volatile.TOKEN.sub("*", str(url[part])) for part in ("origin", "path"))
+    return _masked(str(url["origin"]), str(url["path"]))
+
+
+@lru_cache(maxsize=4096)
+def _masked(origin: str, path: str) -> tuple[str, list[str]]:
+    origin, path = volatile.TOKEN.sub("*", origin), volatile.TOKEN.sub("*", path)
     return origin, path.strip("/").split("/")
 
 

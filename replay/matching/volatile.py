@@ -27,6 +27,7 @@ PATTERN = rf"""
 
 TOKEN = re.compile(PATTERN, re.VERBOSE)
 _HINT = re.compile(r"-[47][0-9a-fA-F]{3}-|/(?:tmp|var/folders|pytest-of)|(?:0\.1|host|1\]):\d")
+_REACH = 400
 _WORDS = re.compile(r"[a-z_]+")
 _MADE_BY_A_LIBRARY = re.compile(rf"/(?:{_RANDOM_NAME}|{_PYTEST})$")
 
@@ -36,7 +37,13 @@ SIGNED_KEYS = frozenset({"thinking", "reasoningContent", "signature", "thoughtSi
 
 
 def tokens_in(text: str) -> Iterator[re.Match[str]]:
-    return TOKEN.finditer(text) if _HINT.search(text) else iter(())
+    """The pattern is slow, so it is tried only around a cheap hint."""
+    done = 0
+    while hint := _HINT.search(text, done):
+        match = TOKEN.search(text, max(done, hint.start() - _REACH), hint.end() + _REACH)
+        if match and match.start() <= hint.end():
+            yield match
+        done = match.end() if match and match.start() <= hint.end() else hint.end()
 
 
 def call_id(item: dict[str, Json], parent: str | int | None) -> str | None:

@@ -8,7 +8,7 @@ from . import names
 from .shapes import looks_secret
 
 _ENDING = re.compile(
-    rf"""(?:{names.WORD_ENDINGS})(?:
+    r"""(?:
         \\*["']\s*:\s*(?P<escape>\\*)(?P<quote>["'])    # "name": "value"
       | (?P<equals>=|\\+u003d)(?P<opening>\\*["'])?     # name=value
       | >(?P<element>[^<>]+)(?=</)                      # an XML element
@@ -34,9 +34,8 @@ def find_fields(text: str) -> Iterator[tuple[int, int]]:
     lowered = text.lower()
     if len(lowered) != len(text):  # Positions must agree, and "İ" grows when it is lowered.
         lowered = text.translate(_ASCII_LOWER)
-    for match in _ENDING.finditer(lowered):
-        word = re.match(r"[a-z]+", match[0])
-        word_end = match.start() + (word.end() if word else 0)
+    for match in _after_names(lowered):
+        word_end = match.start()
         named = _NAME.search(text[max(0, word_end - 80) : word_end])
         if not named or not names.field(named["name"]):
             continue
@@ -51,6 +50,16 @@ def find_fields(text: str) -> Iterator[tuple[int, int]]:
                 continue
         if is_secret(named["name"], value):
             yield start, end
+
+
+def _after_names(lowered: str) -> Iterator[re.Match[str]]:
+    """A search for each word is many times faster than one pattern for them all."""
+    for word in [word for word in names.WORD_ENDINGS if word in lowered]:
+        end = 0
+        while (start := lowered.find(word, end)) >= 0:
+            end = start + len(word)
+            if match := _ENDING.match(lowered, end):
+                yield match
 
 
 def _value(text: str, match: re.Match[str]) -> tuple[int, int]:

@@ -25,8 +25,9 @@ _PLAIN_HEADER = re.compile(r"idempotency|sec-websocket|cache-key|partition-key")
 _VARIABLE = re.compile(r"(?i)_(?:token|pat|pass|pwd)$|(?:^|_)(?:secret|password|api_?key)_")
 
 WORD_ENDINGS = (
-    "key|token|secret|password|passwd|passphrase|authorization|assertion|verifier|signature"
-    "|credentials?|auth|sig|jwt|appid|cookie|pwd|pass"
+    *("key", "token", "secret", "password", "passwd", "passphrase", "authorization", "assertion"),
+    *("verifier", "signature", "credential", "credentials", "auth", "sig", "jwt", "appid"),
+    *("cookie", "pwd", "pass"),
 )
 """Every name that `field` accepts ends in one of these."""
 

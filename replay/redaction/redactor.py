@@ -20,6 +20,7 @@ from .secrets import PLACEHOLDER, Secrets
 from .shapes import find_keys, looks_secret
 
 _SHORTEST_SECRET = 8
+_MANY_NEW = 32
 _SCHEME = re.compile(r"(?i)(bearer|basic|token|key|api-?key) +(\S+)")
 _NAMED_WORD = re.compile(r"(?s)([\w-]+)(=|: ?)(.*)")
 _FLAG = re.compile(r"""(--[\w-]+)([ =]["']?)([^\s"'$-][^\s"']*)""")
@@ -97,7 +98,12 @@ class Redactor:
         value = redact(value)
         if len(self.secrets) == known:
             return value
-        self.forget_work()
+        learned = self.secrets.since(known)
+        spelled = [jsontree.dumps(spelling)[1:-1] for spelling in learned]
+        if len(learned) > _MANY_NEW:
+            self.forget_work()
+        else:
+            self._items = {k: v for k, v in self._items.items() if not any(s in k for s in spelled)}
         return redact(value)
 
     def _exchange(self, exchange: Exchange) -> Exchange:

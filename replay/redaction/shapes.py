@@ -9,16 +9,18 @@ class Shape(NamedTuple):
     name: str
     hint: str
     """A literal in every match: looking for it is far cheaper than running the pattern."""
-    pattern: re.Pattern[str]
+    pattern: str
+    """Compiled when its hint is first seen."""
 
 
-# A key starts a word. In JSON or a URL, the character before it may be the end of an escape.
-_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9A-F]{2}))"
 _PRIVATE_KEY = r"[A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 
 
 def _key(name: str, prefix: str, rest: str) -> Shape:
-    return Shape(name, prefix, re.compile(f"{_START}({re.escape(prefix)}{rest})", re.ASCII))
+    """A key starts a word, or follows an escape. The literal comes first, as that is fast."""
+    p = re.escape(prefix)
+    starts = rf"(?<![\w-]{p})|(?<=\\[nrt]{p})|(?<=\\u[0-9a-fA-F]{{4}}{p})|(?<=%[0-9A-F]{{2}}{p})"
+    return Shape(name, prefix, rf"(?a)({p}(?:{starts}){rest})")
 
 
 SHAPES = (
@@ -48,7 +50,7 @@ SHAPES = (
     Shape(
         "private key",
         "-----BEGIN ",
-        re.compile(
+        (
             rf"(-----BEGIN {_PRIVATE_KEY}(?:[\w\s+/=:,.]|-(?!-)|\\+[nr/u])*+"
             rf"(?:-----END {_PRIVATE_KEY})?)"
         ),
@@ -56,12 +58,12 @@ SHAPES = (
     Shape(
         "bearer token",
         "Bearer ",
-        re.compile(r"Bearer ((?=[\w.~+/-]*\d)[\w.~+/-]{15,}[\w~+/-]=*)", re.ASCII),
+        r"(?a)Bearer ((?=[\w.~+/-]*\d)[\w.~+/-]{15,}[\w~+/-]=*)",
     ),
     Shape(
         "URL password",
         "@",
-        re.compile(r""":(?:\\*/){2}[^\s:/?#@"'\\]{0,200}:([^\s/?#"'\\{}<>]{1,500})@(?=[\w\[])"""),
+        r""":(?:\\*/){2}[^\s:/?#@"'\\]{0,200}:([^\s/?#"'\\{}<>]{1,500})@(?=[\w\[])""",
     ),
 )
 
@@ -74,7 +76,7 @@ def find_keys(text: str) -> Iterator[tuple[Shape, re.Match[str]]]:
     """Group 1 of each match is the secret."""
     for shape in SHAPES:
         if shape.hint in text:
-            for match in shape.pattern.finditer(text):
+            for match in re.finditer(shape.pattern, text):
                 yield shape, match
 
 
