@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable
 from dataclasses import dataclass
 
+from ..replay.cassette import channel
 from ..replay.cassette.model import Exchange, Response
 from ..replay.fork import Fault, faulty
-from ..replay.matching.jsonrpc import Piece
+from ..replay.matching.jsonrpc import Piece, stream_pieces
 from ..replay.matching.order import last_byte
 from ..replay.replayer import Replayer
 from .gate import Gate
@@ -47,7 +48,7 @@ class Playback:
             return Answer(None, counts=False)
         response = self._replayer.serve(index)
         if response and self._is_streamed(index, exchange):
-            if index in self._replayer.schedule.standing:
+            if self._stands(index, exchange):
                 return Answer(response, exchange.id, self._standing_chunks(index, exchange))
             return Answer(response, exchange.id, self._chunks(index, exchange, response))
         self.gate.answered(index, last_byte(exchange))
@@ -96,7 +97,11 @@ class Playback:
         await self._end(exchange)
 
     async def _standing_chunks(self, index: int, exchange: Exchange) -> AsyncGenerator[bytes]:
-        pending, since = deque(self._replayer.schedule.pieces[index]), exchange.start or 0
+        pieces = self._replayer.schedule.pieces.get(index)
+        if pieces is None:  # A channel that the schedule does not take for standing.
+            pieces = stream_pieces(self._replayer.cassette.exchanges, index)
+            self.gate.answered(index, last_byte(exchange))
+        pending, since = deque(pieces), exchange.start or 0
         if exchange.ending != "open":  # Its end has a cause too, such as the end of the session.
             pending.append(Piece(b"", exchange.end))
         while pending:
@@ -115,11 +120,14 @@ class Playback:
         if exchange.ending != "complete":
             raise BrokenOff
 
+    def _stands(self, index: int, exchange: Exchange) -> bool:
+        return index in self._replayer.schedule.standing or channel.is_opening(exchange)
+
     def _is_streamed(self, index: int, exchange: Exchange) -> bool:
         response = exchange.response
         if response is None or exchange.request.method == "HEAD" or response.status in (204, 304):
             return False
-        if index in self._replayer.schedule.standing and response.status == 200:
+        if self._stands(index, exchange) and response.status in (101, 200):
             return True
         return bool(response.chunks) or exchange.ending != "complete"
 

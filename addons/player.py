@@ -6,12 +6,16 @@ the way it ended, the flow is pointed here instead. A ticket is good for one req
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
+from ..replay.limits import BODY_BYTES
 from .playback import BrokenOff
+
+type Takeover = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+"""Has the connection to itself from the end of the request's head, as a WebSocket does."""
 
 
 @dataclass(frozen=True)
@@ -25,17 +29,19 @@ class Player:
     def __init__(self) -> None:
         self.address: tuple[str, int] | None = None
         self._server: asyncio.Server | None = None
-        self._scripts: dict[bytes, Script] = {}
+        self._scripts: dict[bytes, Script | Takeover] = {}
 
     async def running(self) -> None:
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
+        self._server = await asyncio.start_server(
+            self._serve, "127.0.0.1", 0, backlog=1024, limit=BODY_BYTES
+        )
         self.address = self._server.sockets[0].getsockname()
 
     def done(self) -> None:
         if self._server:
             self._server.close()
 
-    def ticket(self, script: Script) -> str:
+    def ticket(self, script: Script | Takeover) -> str:
         """The path at which the script is played."""
         path = f"/{secrets.token_hex(16)}"
         self._scripts[path.encode()] = script
@@ -47,7 +53,11 @@ class Player:
             # Reading on while a script plays is how a client that has left is noticed.
             while True:
                 head = await reader.readuntil(b"\r\n\r\n")
-                playing = asyncio.create_task(_play(self._scripts.pop(head.split()[1]), writer))
+                script = self._scripts.pop(head.split()[1])
+                if not isinstance(script, Script):
+                    await script(reader, writer)
+                    return
+                playing = asyncio.create_task(_play(script, writer))
         except (OSError, EOFError, LookupError, asyncio.LimitOverrunError, asyncio.CancelledError):
             pass
         finally:

@@ -11,12 +11,14 @@ from ..replay.recorder import Recorder, Take
 from ..replay.wire import compression
 from .call import ID_HEADER, Call, call_of, stored_headers, text_headers
 from .session import address
+from .websocket import WebSockets, is_upgrade
 
 _CLIENT_LEFT = ("Client disconnected", "stream reset by client")
 
 
 class Record:
-    def __init__(self) -> None:
+    def __init__(self, sockets: WebSockets) -> None:
+        self._sockets = sockets
         self._takes: dict[str, tuple[Call, Recorder, Take]] = {}
 
     def request(self, flow: http.HTTPFlow) -> None:
@@ -31,6 +33,10 @@ class Record:
         call, recorder, take = self._takes[flow.id]
         if not call.counts:
             recorder.discard(take)
+            return
+        if flow.response.status_code == 101 and is_upgrade(flow.response):
+            del self._takes[flow.id]
+            self._sockets.upgraded(flow, call, take)
             return
         # mitmproxy reads the upstream by the original, so the client gets a copy.
         response = flow.response = flow.response.copy()

@@ -9,10 +9,12 @@ from mitmproxy import connection, http
 from ..replay.cassette.model import Response, header
 from .call import ID_HEADER, call_of, whole_response, wire_headers
 from .player import Player, Script
+from .websocket import WebSockets, is_upgrade
 
 
 class Replay:
-    def __init__(self, player: Player) -> None:
+    def __init__(self, player: Player, sockets: WebSockets) -> None:
+        self._sockets = sockets
         self._player = player
         self._departures: dict[str, asyncio.Future[None]] = {}
 
@@ -35,6 +37,9 @@ class Replay:
             flow.kill()
             return
         response = answer.response
+        if response.status == 101 and is_upgrade(flow.request):
+            self._sockets.play(flow, call, answer)
+            return
         if answer.exchange:
             response = replace(response, headers=(*response.headers, (ID_HEADER, answer.exchange)))
         if answer.chunks:
@@ -48,7 +53,7 @@ class Replay:
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         if flow.response and flow.response.raw_content is None and not flow.response.stream:
-            flow.response.stream = True
+            flow.response.stream = flow.response.status_code != 101
 
     def _departure(self, flow: http.HTTPFlow) -> asyncio.Future[None]:
         if departure := self._departures.get(flow.client_conn.id):

@@ -13,6 +13,7 @@ from ..replay.errors import LimitError
 from ..replay.wire import compression
 from .call import Call, is_own, set_call, stored_headers, text_headers, whole_response
 from .session import Deck
+from .websocket import OF_THE_HANDSHAKE, is_upgrade
 
 _ASCII = bytes(range(0x21, 0x7F))
 _LONGEST_HANDSHAKE = 1.0
@@ -55,6 +56,9 @@ class Route:
             )
             return
         headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
+        if is_upgrade(live):
+            url = "ws" + url.removeprefix("http")
+            headers = stored_headers(live.headers, OF_THE_HANDSHAKE)
         request = Request(live.method, url, headers, parse_body(body), route)
         set_call(flow, Call(request, session, self._age(flow), agent, parent))
 

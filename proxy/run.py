@@ -21,6 +21,7 @@ from ..replay.outcome import from_stdout
 from ..replay.proxies import Proxies
 from ..replay.wire.jsontree import Json
 from . import terminal
+from .bridge_address import Address, published
 from .child import Child, until_stopped
 from .environment import proxy_variables
 from .stdout import StdoutTap
@@ -66,6 +67,19 @@ class Run:
         needs_outcome: bool = False,
     ) -> int | None:
         """The agent's exit code. It starts first, so that it loads while mitmproxy does."""
+        # With no agent of ours, whatever started us is the likeliest to start it.
+        above_agent = os.getpid() if self._launch.command else os.getppid()
+        with published(Address(self._url, self._token), above_agent):
+            return self._execute(deck, header, keys, endpoints, needs_outcome)
+
+    def _execute(
+        self,
+        deck: Deck,
+        header: Header,
+        keys: Mapping[str, str] | None,
+        endpoints: Endpoints | None,
+        needs_outcome: bool,
+    ) -> int | None:
         variables = proxy_variables(self._url, header, self._trust, self.environment)
         variables |= {"WIRETAPE_TOKEN": self._token, **(keys or {})}
         if not self._launch.command:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from ..cassette import channel
 from ..cassette.model import Document, Exchange, Request, header
 from ..wire import jsontree
 from ..wire.jsontree import Json
@@ -85,8 +86,10 @@ def stream_pieces(exchanges: Sequence[Exchange], index: int) -> list[Piece]:
     stream = exchanges[index]
     if stream.response is None:
         return []
+    is_channel = channel.is_opening(stream)
+    chunks = channel.events(stream.response) if is_channel else stream.response.pieces()
     if b'"jsonrpc"' not in stream.response.body:
-        return [Piece(data, at) for data, at in stream.response.pieces()]
+        return [Piece(data, at) for data, at in chunks]
     asked: dict[tuple[str, bytes], list[int]] = {}
     for other, exchange in enumerate(exchanges):
         if other != index and calls(exchange.request) and _same_session(stream, exchange):
@@ -94,7 +97,7 @@ def stream_pieces(exchanges: Sequence[Exchange], index: int) -> list[Piece]:
                 asked.setdefault((name, jsontree.dumps(value)), []).append(other)
     pieces: list[Piece] = []
     pending, at = b"", None
-    for data, at in stream.response.pieces():
+    for data, at in chunks:
         pending += data
         while end := _EVENT_END.search(pending):
             event, pending = pending[: end.end()], pending[end.end() :]
@@ -118,6 +121,8 @@ def _answered(
 
 
 def _same_session(stream: Exchange, other: Exchange) -> bool:
+    if channel.is_opening(stream):
+        return channel.was_sent_on(stream, other.request)
     ours, theirs = urlsplit(stream.request.url), urlsplit(other.request.url)
     sessions = {header(e.request.headers, "mcp-session-id") for e in (stream, other)}
     # The older transport names its session in the URL that the stream's first event gives.

@@ -1,9 +1,10 @@
-"""The Model Context Protocol over HTTP: streamable, and the older HTTP+SSE."""
+"""The Model Context Protocol over streamable HTTP, the older HTTP+SSE, stdio and WebSocket."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
+from ..cassette import channel
 from ..cassette.model import Document, Exchange, Request, header
 from ..wire import jsontree, sse
 from ..wire.jsontree import Json
@@ -17,6 +18,8 @@ _FAMILIES = ("tools/", "resources/", "prompts/", "notifications/", "subscription
 
 def recognises(call: Call) -> bool:
     request = call.request
+    if request.url.startswith("mcp://"):
+        return True
     labelled = call.path.endswith("/mcp") or any(
         name in ("mcp-session-id", "mcp-protocol-version") for name, _ in request.headers
     )
@@ -86,7 +89,11 @@ class Streams:
     def _listen(self, exchange: Exchange) -> None:
         body = exchange.response.body if exchange.response else b""
         address = header(exchange.request.headers, "mcp-session-id")
-        if b"endpoint" in body[:1024] and (events := sse.events(body)):
+        if exchange.response and channel.is_opening(exchange):
+            number = channel.number_of(exchange.response)
+            if exchange.request.url.startswith("mcp://") or b'"protocolVersion"' in body:
+                address = channel.sent(exchange.request, number, channel.Message(b"")).url
+        elif b"endpoint" in body[:1024] and (events := sse.events(body)):
             if events[0].name == "endpoint":
                 try:
                     address = urljoin(exchange.request.url, events[0].data.decode())
