@@ -7,6 +7,7 @@ import pytest
 from websockets.sync.server import serve
 
 from harness.cli import script
+from wiretape.replay.redaction.secrets import DUMMY_KEY
 
 TALK = """
     import json, os
@@ -99,3 +100,21 @@ def test_connections_stay_apart_and_edits_keep_boundaries(cli):
     assert greetings == "a much longer greeting a much longer greeting"
     assert [line.split()[0] for line in echoes] == ["same", "same"]
     assert cli.replay(agent, env={"SWAP": "1"}).code == 1
+
+
+def test_live_connection_of_a_fork_sends_no_dummy_key(cli):
+    agent = script("""
+        import os
+        from websockets.sync.client import connect
+        with connect(os.environ["SOCKET"]) as socket:
+            socket.send(socket.recv(10) + os.environ.get("EXTRA", ""))
+            print(socket.recv(10))
+    """)
+    with server(cli):
+        cli.record(agent)
+        forked = cli(
+            "fork", "run.jsonl", "--at", 1, "-o", "f.jsonl", "--", *agent, env={"EXTRA": DUMMY_KEY}
+        )
+    assert (forked.code, forked.out) == (2, "")
+    assert "ConnectionClosed" in forked.err
+    assert "dummy key" in forked.err
