@@ -9,7 +9,7 @@ import select
 import socket
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -52,7 +52,14 @@ async def running(
     )
     await proxy.running()
     instance = RegularInstance.make("regular", server)
-    accepting = await asyncio.start_server(instance.handle_stream, sock=listener, backlog=1024)
+
+    async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # asyncio leaves this out for a socket it did not make, and each answer would wait 40 ms.
+        with suppress(OSError):
+            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        await instance.handle_stream(reader, writer)
+
+    accepting = await asyncio.start_server(accept, sock=listener, backlog=1024)
     try:
         yield
         await _drain(listener, server)

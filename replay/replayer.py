@@ -56,6 +56,7 @@ class Replayer:
         self._diagnosis = Diagnosis(cassette.exchanges, self._matcher, self.schedule, optional)
         required = set(fork.prerequisites(cassette) if fork else ())
         self._before_fork = required - self._matcher.aside - self.schedule.standing
+        self._before_fork -= self.schedule.enclosed
         self._matches: dict[int, Match] = {}
         self._live_ids: dict[int, jsonrpc.Ids] = {}
         self._side_traffic = Counter[str]()
@@ -148,6 +149,11 @@ class Replayer:
             doubt = f"{_PARTIAL}, so a skipped call at its end cannot be seen. Record it again."
         elif self.cassette.closing is None:
             notes.append(_PARTIAL)
+        if enclosed := sorted(self.schedule.enclosed - self._matches.keys()):
+            steps = ", ".join(str(index + 1) for index in enclosed[:10])
+            notes.append(
+                f"not required, as a frozen tool was running when it was made: step {steps}"
+            )
         for name, count in self._side_traffic.items():
             notes.append(f"{plural(count, 'call')} answered locally and not checked: {name}")
         return Verdict(

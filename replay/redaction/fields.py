@@ -19,7 +19,6 @@ _ENDING = re.compile(
 _NAME = re.compile(r"(?:(?P<joint>[?&#]|\\+u0026)|\\+[nrt]|[^\w.-]|^)(?P<name>[\w.-]+)\Z")
 _BARE_VALUE = re.compile(r"""[^\s&"'\\<>#;,)]+""")
 _QUOTES = {quote: re.compile(rf"(\\*+)({quote}|\n)") for quote in "\"'"}
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -31,9 +30,7 @@ def is_secret(name: str, value: str) -> bool:
 
 def find_fields(text: str) -> Iterator[tuple[int, int]]:
     """Where each secret value starts and ends."""
-    lowered = text.lower()
-    if len(lowered) != len(text):  # Positions must agree, and "İ" grows when it is lowered.
-        lowered = text.translate(_ASCII_LOWER)
+    lowered = text.replace("İ", "i").lower()  # Positions must agree, and it alone would grow.
     for match in _after_names(lowered):
         word_end = match.start()
         named = _NAME.search(text[max(0, word_end - 80) : word_end])
