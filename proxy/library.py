@@ -1,7 +1,6 @@
 """`serve control`: cassettes under one folder, started and finished through the control API."""
 
 import asyncio
-import socket
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -69,8 +68,6 @@ def serve_library(
 ) -> int:
     """`passes`: calls outside any cassette go upstream unrecorded, where they are else refused."""
     run = Run(launch, online=True)
-    # An answer is written as a head and a body. Without this, the body waits 40 ms for an ACK.
-    run._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # pyright: ignore[reportPrivateUsage]
     library = _Library(root.resolve(), settings, run.environment, passes=passes)
     keys = dummy_credentials(_NOTHING, run.environment) if dummy_keys else {}
     endpoints = {
