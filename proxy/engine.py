@@ -1,6 +1,7 @@
 """Runs mitmproxy inside this process, on a socket that is already bound.
 
-Every use of mitmproxy beyond its documented addon API is here and in `slim.py`.
+Every use of mitmproxy beyond its documented addon API is here, in `slim.py`, or in the one
+function by which `addons/websocket.py` hangs up.
 """
 
 import asyncio
