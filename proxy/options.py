@@ -1,6 +1,7 @@
 """The arguments and options that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 
 from ..replay.errors import WiretapeError
 from ..replay.matching.rules import Rule
+from .ci_reports import CiReports, discard_earlier
 
 type _Decorator = Callable[[Any], Any]
 
@@ -34,6 +36,33 @@ def _rules(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> li
         return [Rule.parse(value) for value in values]
     except ValueError as error:
         raise WiretapeError(f"--ignore: {error}") from None
+
+
+def _report_file(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+    if path and not context.resilient_parsing:
+        discard_earlier(path)
+    return path
+
+
+def ci_reports(function: Callable[..., int]) -> Any:
+    """Three options, which reach the command as `reports`."""
+
+    @wraps(function)
+    def command(junit: Path | None, markdown: Path | None, github: bool, **others: Any) -> int:
+        return function(reports=CiReports(junit, markdown, github), **others)
+
+    # Eager, so that the earlier file is gone even if another option is refused.
+    file: dict[str, Any] = {
+        "type": FILE,
+        "metavar": "FILE",
+        "is_eager": True,
+        "callback": _report_file,
+    }
+    return together(
+        click.option("--junit", help="Write the results as JUnit XML.", **file),
+        click.option("--markdown", help="Write them as Markdown, or add to a job summary.", **file),
+        click.option("--github", is_flag=True, help="Print GitHub Actions annotations."),
+    )(command)
 
 
 cassette = click.argument("path", metavar="CASSETTE", type=FILE)
@@ -117,4 +146,5 @@ replaying = together(
         type=click.Choice(["fast", "recorded"]),
         help="Answer at once (the default), or as slowly as the upstream did.",
     ),
+    ci_reports,
 )

@@ -1,7 +1,8 @@
 """A replay run, from the command line's options to its exit code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ..addons.session import Deck, Session
 from ..replay.cassette.model import Cassette
@@ -11,14 +12,18 @@ from ..replay.findings import Verdict
 from ..replay.outcome import read_expectation
 from ..replay.replayer import Replayer
 from ..replay.routes import Routes
-from ..replay.settings import Settings
+from ..replay.settings import Settings, load_settings
 from ..replay.wire.jsontree import Json
 from . import terminal
 from .checking import Check
+from .ci_reports import CiReports
 from .environment import dummy_credentials
 from .output import check_output, write_json
 from .run import Launch, Run
 from .verdict import print_verdict
+
+if TYPE_CHECKING:
+    from ..trajectory.reports.cases import Suite
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Demands:
     report: Path | None = None
     expect: Path | None = None
     contract: Path | None = None
+    reports: CiReports = field(default_factory=CiReports)
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,21 @@ class Replayed:
     exit_code: int | None
 
 
-def replay(path: Path, launch: Launch, settings: Settings, demands: Demands) -> int:
+def replay(path: Path, launch: Launch, flags: dict[str, Any], demands: Demands) -> int:
+    """The settings are loaded here, so that a fault in them is reported like any other."""
+    files = path, demands.expect, demands.contract, demands.report
+    with demands.reports.gathering("replay", files, err=True) as suites:
+        return _replay(path, launch, flags, demands, suites)
+
+
+def _replay(
+    path: Path, launch: Launch, flags: dict[str, Any], demands: Demands, suites: list["Suite"]
+) -> int:
     if report := demands.report:
         check_output(report, inputs=filter(None, (path, demands.expect, demands.contract)))
         if report.is_file() and not report.is_symlink():
             report.unlink()  # An earlier run's verdict must not pass for this one's.
+    settings = load_settings().with_flags(**flags)
     expected = demands.expect and read_expectation(demands.expect)
     check = demands.contract and Check(demands.contract, settings)
     replayed = run_replay(replayable(path), launch, settings, expected=expected)
@@ -54,7 +70,22 @@ def replay(path: Path, launch: Launch, settings: Settings, demands: Demands) -> 
     if report:
         write_json(report, fields)
     print_verdict(verdict, path, launch.command, exit_code)
+    if demands.reports.wanted:
+        suites += _suites(path, replayed, check)
     return code
+
+
+def _suites(path: Path, replayed: Replayed, check: Check | None) -> list["Suite"]:
+    from pydantic import TypeAdapter
+
+    from ..trajectory.contract_model import Result
+    from ..trajectory.reports.cases_of import check_suite, replay_suite
+
+    suites = [replay_suite(path, replayed.verdict, replayed.exit_code)]
+    if check:
+        results = TypeAdapter(list[Result]).validate_python(check.results)
+        suites.append(check_suite(path, replayed.replayer.as_replayed(replayed.exit_code), results))
+    return suites
 
 
 def exit_status(verdict: Verdict, exit_code: int | None) -> int:

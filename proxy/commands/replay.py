@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from ...replay.settings import load_settings
 from .. import options
+from ..ci_reports import CiReports
 from ..replaying import Demands, replay
 from ..run import Launch
 
@@ -21,15 +21,11 @@ def command(
     report: Path | None,
     expect: Path | None,
     contract: Path | None,
+    reports: CiReports,
     **flags: Any,
 ) -> int:
     """Run COMMAND offline against a cassette and give a verdict.
 
     Exits with 1 if the trajectory changed, and otherwise with the agent's own exit code.
     """
-    return replay(
-        path,
-        Launch(words, port),
-        load_settings().with_flags(**flags),
-        Demands(report, expect, contract),
-    )
+    return replay(path, Launch(words, port), flags, Demands(report, expect, contract, reports))

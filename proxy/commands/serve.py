@@ -5,6 +5,7 @@ import click
 
 from ...replay.settings import load_settings
 from .. import options
+from ..ci_reports import CiReports
 from ..recording import record
 from ..replaying import Demands, replay
 from ..run import Launch
@@ -47,15 +48,11 @@ def serve_replay(
     report: Path | None,
     expect: Path | None,
     contract: Path | None,
+    reports: CiReports,
     **flags: Any,
 ) -> int:
     """Replay until stopped, then give the verdict."""
-    return replay(
-        path,
-        Launch((), port),
-        load_settings().with_flags(**flags),
-        Demands(report, expect, contract),
-    )
+    return replay(path, Launch((), port), flags, Demands(report, expect, contract, reports))
 
 
 @command.command("control")

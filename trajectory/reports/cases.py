@@ -1,0 +1,45 @@
+"""What `replay`, `check` and `diff` found, in the terms that every CI report is written from.
+
+All text here is as recorded. Each format makes it safe in its own way.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    file: Path
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    name: str
+    status: Literal["pass", "fail", "unknown"]
+    message: str
+    place: Place | None = None
+    details: tuple[str, ...] = ()
+    """Lines."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    command: str
+    subject: str
+    """The cassette, or the two that were compared."""
+    cases: tuple[Case, ...]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(case.status for case in self.cases)
+
+    @property
+    def problems(self) -> list[Case]:
+        return [case for case in self.cases if case.status != "pass"]
+
+
+def could_not_run(command: str, reason: str) -> Suite:
+    return Suite(command, "could not run", (Case("run", "unknown", reason),))
