@@ -6,11 +6,20 @@ from ..replay.cassette.model import header
 from ..replay.providers.step import Prompt
 from .model import Call
 
-_NAMES = (
-    re.compile(r"""(?i)your (?:internal )?name is ["'`]?([\w -]{1,32}\w)"""),
-    re.compile(r"(?i)\byou(?: are|'re) (?:an? |the )?([^.,;:!\n(]{2,60})"),
-    re.compile(r"(?i)\A\W*(?:role: ?)?((?:\w+[ _-]){1,2}agent|\w+(?=:))"),
+_STATED = re.compile(r"""(?i)your (?:internal )?name is ["'`]?([\w -]{1,32}\w)""")
+_YOU_ARE = (
+    re.compile(r"(?i)\byou(?: are|'re) (?:now )?(?:an?|the) ([^.,;:!\n(]{2,60})"),
+    # With no article, "you are" mostly begins an instruction: only a name or a role counts.
+    re.compile(
+        r"""\b(?i:you(?:\ are|'re))\ ["'`*]*(
+            (?!(?i:not|never|now|only|to|always|given|here|able|allowed)\b)
+            (?:[A-Z][\w-]+(?:\ [A-Z\d][\w-]*)* | \w+_\w+
+              | (?:\w+[ -])?(?:agent|assistant|bot)\b | [a-z]{3,}[eo]r(?=[.,;\n]|$))
+        )""",
+        re.VERBOSE,
+    ),
 )
+_HEADING = re.compile(r"(?i)\A\W*(?:role: ?)?((?:\w+[ _-]){1,2}agent|\w+(?=:))")
 _QUALIFIER = re.compile(r"(?i) (?:that|who|which|with|for|and|to|in|at|helping|tasked)\b.*")
 _SAME_PROMPT = 0.8
 """The share of words that a system prompt keeps when only its date or its notes have changed."""
@@ -72,7 +81,8 @@ def _masked(system: str) -> str:
 
 
 def _title(system: str) -> str:
-    for pattern in _NAMES:
-        if named := pattern.search(system[:4000]):
+    for patterns in ([_STATED], _YOU_ARE, [_HEADING]):
+        found = filter(None, (pattern.search(system[:4000]) for pattern in patterns))
+        if named := min(found, key=lambda match: match.start(), default=None):
             return " ".join(_QUALIFIER.sub("", named[1]).split()[:4]) or "agent"
     return "agent"

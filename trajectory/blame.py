@@ -65,7 +65,8 @@ def blame(trajectory: Trajectory, text: str) -> Blame:
         if excerpt := _find(wanted, passage):
             if passage.retells and not any(_find(wanted, own) for own in passage.retells):
                 source = "application"
-            found.append(Sighting(passage.step, passage.agent, source, passage.where, excerpt))
+            agent = next((q.agent for q in passage.quotes if _find(wanted, q)), passage.agent)
+            found.append(Sighting(passage.step, agent, source, passage.where, excerpt))
     return Blame(text, found[0] if found else None, tuple(found[1:]))
 
 

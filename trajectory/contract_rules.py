@@ -114,7 +114,8 @@ def _no_errors(run: Trajectory, _: bool) -> _Judgements:
         for use in run.tools
         if use.is_error and not any(call.error for call in use.calls)
     ]
-    yield _judge("", sorted(found, key=lambda note: note[1]), _cut_off(run), "no call failed")
+    gaps = _cut_off(run) + _unfinished(run)
+    yield _judge("", sorted(found, key=lambda note: note[1]), gaps, "no call failed")
 
 
 def _max_steps(run: Trajectory, limit: int) -> _Judgements:
@@ -213,6 +214,8 @@ def _uses(run: Trajectory, pattern: str) -> list[ToolUse]:
 def _lacks_usage(call: Call) -> bool:
     if not call.billed or not call.step:
         return False
+    if call.finish == "unfinished":  # Its counts are those of the stream so far.
+        return True
     usage, has_output = call.usage, call.step.api != "embeddings"
     return usage is None or usage.input is None or (has_output and usage.output is None)
 
@@ -227,13 +230,19 @@ def _model_gaps(run: Trajectory) -> list[_Note]:
     return _cut_off(run) or ([] if seen else [("no model call was recorded", None)])
 
 
+def _unfinished(run: Trajectory) -> list[_Note]:
+    calls = (call for call in run.calls if call.finish == "unfinished")
+    return [("the model's reply stops before its end", call.number) for call in calls]
+
+
 def _unread(run: Trajectory) -> list[_Note]:
-    return _cut_off(run) + [
+    unread: list[_Note] = [
         ("the model's reply could not be read", call.number)
         for call in run.calls
         if call.step and call.billed and call.step.api != "embeddings" and not call.error
         if call.step.reply.message is None and call.step.reply.id is None
     ]
+    return _cut_off(run) + unread + _unfinished(run)
 
 
 def _tool_gaps(run: Trajectory) -> list[_Note]:

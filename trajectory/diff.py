@@ -20,7 +20,7 @@ from ..replay.wire import deltas, jsontree
 from ..replay.wire.jsontree import JsonPath
 from . import diff_history as history
 from .diff_align import align
-from .diff_content import keys, own_text, reply_tree, run_tree
+from .diff_content import keys, label_tree, own_text, reply_tree, run_tree
 from .diff_model import Diff, Pair
 from .diff_values import TOKEN, Fresh, Ids
 from .model import Call, Trajectory
@@ -65,6 +65,7 @@ class _Comparison:
         self, a: Trajectory, b: Trajectory, pairs: list[Pair], ids: Ids, settings: Settings
     ) -> None:
         self._a, self._b, self._ids, self._settings = a.cassette, b.cassette, ids, settings
+        self._agents = set(a.agents), set(b.agents)
         partner = {pair.a: pair.b for pair in pairs if pair.a and pair.b}
         both = partner | {new: old for old, new in partner.items()}
         self._turns = {old: history.turns(old, new, both) for old, new in partner.items()}
@@ -99,11 +100,11 @@ class _Comparison:
             else each
             for n, each in enumerate(own)
         )
-        request = tuple(described)
+        rules = [r for r in self._settings.ignore if r.applies_to(a.exchange.request.url)]
+        request = (*described, *self._labels(a, b, rules))
 
         self._elapsed = b.exchange.end or self._elapsed
         self._ids.learn(a, b)
-        rules = [r for r in self._settings.ignore if r.applies_to(a.exchange.request.url)]
         judge = self._judge(a.exchange.end, rules)
         reply = tuple(differences(reply_tree(a), reply_tree(b), judge))
         judge.commit()
@@ -121,6 +122,14 @@ class _Comparison:
         rules = [rule for rule in self._settings.ignore if not rule.host and not rule.path]
         at = self._a.closing.duration if self._a.closing else None
         return tuple(differences(old, new, self._judge(at, rules)))
+
+    def _labels(self, a: Call, b: Call, rules: list[Rule]) -> list[Difference]:
+        """The proxy takes these headers off a request, so the matcher never sees them."""
+        judge = self._judge(a.exchange.start, rules)
+        old, new = map(label_tree, (a, b), self._agents)
+        found = list(differences(old, new, judge))
+        judge.commit()
+        return [each for each in found if (each.path, _values(each)) not in self._reported_at]
 
     def _judge(self, at: float | None, rules: list[Rule]) -> Fresh:
         rules = [rule for rule in rules if not rule.is_whole_call]

@@ -18,6 +18,9 @@ def reply_tree(call: Call) -> dict[str, Json]:
     tree: dict[str, Json] = {"status": response.status if response else None}
     if call.error:
         tree["error"] = call.error
+    if call.is_turn:
+        # A failure has no finish, and its error is the one difference.
+        tree["finish"] = call.finish or "stop"
     if step and step.reply.message:
         tree["reply"] = _message(step.reply.message)
     elif step and step.reply.tools:
@@ -29,6 +32,13 @@ def reply_tree(call: Call) -> dict[str, Json]:
         if 300 <= response.status < 400:
             tree["location"] = header(response.headers, "location")
     return tree
+
+
+def label_tree(call: Call, agents: set[str]) -> dict[str, Json]:
+    """A parent that is no agent's name is an ID, which each run makes afresh."""
+    exchange = call.exchange
+    parent = exchange.parent if exchange.parent in agents else None
+    return {"headers": {"x-wiretape-agent": exchange.agent, "x-wiretape-parent": parent}}
 
 
 def run_tree(cassette: Cassette) -> dict[str, Json]:

@@ -4,7 +4,7 @@ Replay never meets these, as it serves the recorded ones. Two live runs each hav
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -77,7 +77,7 @@ class Fresh:
     def trial(self) -> Self:
         return replace(self, learned=dict(self.learned), clocks=[])
 
-    def counterpart(self, candidates: Sequence[Json], actual: Json) -> int:
+    def counterpart(self, candidates: Iterable[Json], actual: Json) -> int:
         return 0
 
     def reconciled(self, path: JsonPath, recorded: Side, actual: Side) -> Side:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..replay.cassette.model import Cassette, Exchange
 from ..replay.errors import WiretapeError
-from ..replay.providers.step import Message, Step, Usage
+from ..replay.providers.step import Finish, Message, Step, Usage
 from ..replay.wire.jsontree import Json
 
 
@@ -41,6 +41,20 @@ class Call:
     fallback_from: "Call | None" = None
     tool: "ToolUse | None" = None
     """The tool that made this call."""
+
+    @property
+    def is_turn(self) -> bool:
+        """Whether it is a model call in a conversation."""
+        return self.kind == "model" and self.step is not None and self.step.api != "embeddings"
+
+    @property
+    def follows(self) -> "Call | None":
+        """The call that it carries on or tries again."""
+        return self.retry_of or self.fallback_from or self.continues
+
+    @property
+    def finish(self) -> Finish | None:
+        return self.step.reply.finish if self.step else None
 
     @property
     def duration(self) -> float | None:

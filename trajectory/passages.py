@@ -40,6 +40,8 @@ class Passage:
     """Headers, settings and the like: what surrounds the content of a call."""
     retells: "tuple[Passage, ...] | None" = None
     """For a tool's result as a model was told it: what the tool's recorded calls returned."""
+    quotes: "tuple[Passage, ...]" = ()
+    """For a message between siblings: the replies that it passes on."""
 
 
 def passages(trajectory: Trajectory) -> list[Passage]:
@@ -135,8 +137,10 @@ class _Reader:
         elif message.role != "user":
             yield from _words(call, message, "application", f"{message.role} message")
         elif call in self._delegations:
+            handed = self._delegations[call]
+            quotes = tuple(p for quoted in handed.quotes for p in self.received(quoted))
             for passage in _words(call, message, "application", f"message to {call.agent}"):
-                yield replace(passage, agent=self._delegations[call].agent)
+                yield replace(passage, agent=handed.agent, quotes=quotes)
         else:
             yield from _words(call, message, "user", "message")
 

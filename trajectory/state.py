@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..replay.matching.order import last_byte
 from ..replay.providers.step import Message, Tool
 from ..replay.wire.jsontree import Json
 from .conversations import full_history, reply_of
@@ -93,7 +94,9 @@ def snapshot(trajectory: Trajectory, call: Call) -> Snapshot:
     past = trajectory.calls[: call.number]
     names = dict.fromkeys(c.agent for c in past if c.agent)
     agents = [
-        _agent(trajectory, name, [c for c in past if c.agent == name], call) for name in names
+        state
+        for name in names
+        for state in _conversations(trajectory, name, [c for c in past if c.agent == name], call)
     ]
     return Snapshot(call, agents, _reported(trajectory, 0, call.number))
 
@@ -103,7 +106,7 @@ def changes(trajectory: Trajectory, call: Call) -> Snapshot:
     agents: list[AgentState] = []
     for name in dict.fromkeys(filter(None, (call.agent, *(use.agent for use in touched)))):
         tool_calls = tuple(_tool(use, call) for use in touched if use.agent == name)
-        if name == call.agent and _is_turn(call):
+        if name == call.agent and call.is_turn:
             agents.append(_turn_changes(trajectory, call, name, tool_calls))
         else:
             agents.append(AgentState(name, tool_calls=tool_calls))
@@ -114,12 +117,57 @@ def request_text(call: Call) -> str:
     return call.exchange.request.content.decode(errors="replace")
 
 
-def _agent(trajectory: Trajectory, name: str, own: list[Call], now: Call) -> AgentState:
-    uses = (use for use in trajectory.tools if use.agent == name and use.step <= now.number)
-    tool_calls = tuple(_tool(use, now) for use in uses)
-    latest = next(filter(_is_turn, reversed(own)), None)
-    if latest is None or latest.step is None:
-        return AgentState(name, tool_calls=tool_calls, totals=Totals.of(own))
+def _conversations(
+    trajectory: Trajectory, name: str, own: list[Call], now: Call
+) -> list[AgentState]:
+    """The agent's latest conversation, after those that ran beside it."""
+    uses = [use for use in trajectory.tools if use.agent == name and use.step <= now.number]
+    threads = _threads(own, {call.follows for call in trajectory.calls[now.number :]})
+    if not threads:
+        tool_calls = tuple(_tool(use, now) for use in uses)
+        return [AgentState(name, tool_calls=tool_calls, totals=Totals.of(own))]
+    states: list[AgentState] = []
+    uncounted = set(own)
+    for thread in reversed(threads):
+        calls, is_latest = set(thread), thread is threads[0]
+        tool_calls = tuple(
+            _tool(use, now)
+            for use in uses
+            if ({use.asked, use.answered} & calls if use.asked else is_latest)
+        )
+        counted = uncounted if is_latest else uncounted & (calls - set(threads[0]))
+        totals = Totals.of(call for call in own if call in counted)
+        states.append(_conversation(name, thread[0], tool_calls, totals))
+        uncounted = uncounted - counted
+    return states
+
+
+def _threads(own: list[Call], resumed: set[Call | None]) -> list[list[Call]]:
+    """The calls of each conversation that is not over before the latest begins, newest first."""
+    threads: list[list[Call]] = []
+    seen: set[Call] = set()
+    for last in reversed(own):
+        if not last.is_turn or last in seen:
+            continue
+        if threads and last not in resumed and _is_over(last, threads[0][-1]):
+            continue
+        thread = [last]
+        while earlier := thread[-1].follows:
+            thread.append(earlier)
+        seen.update(thread)
+        threads.append(thread)
+    return threads
+
+
+def _is_over(call: Call, before: Call) -> bool:
+    end, start = last_byte(call.exchange), before.exchange.start
+    return call.number < before.number and (end is None or start is None or end <= start)
+
+
+def _conversation(
+    name: str, latest: Call, tool_calls: tuple[ToolState, ...], totals: Totals
+) -> AgentState:
+    assert latest.step
     first = latest
     while first.step and first.step.prompt.previous_response_id and first.continues:
         first = first.continues
@@ -133,7 +181,7 @@ def _agent(trajectory: Trajectory, name: str, own: list[Call], now: Call) -> Age
         tools=latest.step.prompt.tools,
         tool_calls=tool_calls,
         reply=reply_of(latest),
-        totals=Totals.of(own),
+        totals=totals,
     )
 
 
@@ -142,7 +190,7 @@ def _turn_changes(
 ) -> AgentState:
     assert call.step
     earlier = (trajectory.calls[n] for n in range(call.number - 2, -1, -1))
-    before = next((c.step for c in earlier if c.agent == name and _is_turn(c)), None)
+    before = next((c.step for c in earlier if c.agent == name and c.is_turn), None)
     prompt, offered = call.step.prompt, before.prompt.tools if before else ()
     return AgentState(
         name=name,
@@ -158,15 +206,22 @@ def _turn_changes(
     )
 
 
-def _is_turn(call: Call) -> bool:
-    return call.kind == "model" and call.step is not None and call.step.api != "embeddings"
+def _has_returned(call: Call) -> bool:
+    """A failure is an answer too, but a call that the run left waiting has none."""
+    if call.exchange.ending == "failed":
+        return True
+    if call.kind == "mcp" and call.exchange.response:
+        return bool(reply_of(call) or call.error)
+    return call.exchange.response is not None
 
 
 def _tool(use: ToolUse, now: Call) -> ToolState:
     if use.answered and use.answered.number <= now.number:
         return ToolState(use, True, use.result)
     done = [call for call in use.calls if call.number <= now.number]
-    return ToolState(use, bool(done), result_text(done[-1]) if done else None)
+    if done and _has_returned(done[-1]):
+        return ToolState(use, True, result_text(done[-1]))
+    return ToolState(use, False, None)
 
 
 def _reported(trajectory: Trajectory, after: int, until: int) -> list[Reported]:

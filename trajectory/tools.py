@@ -31,9 +31,11 @@ class Tools:
     def answered(self, call: Call) -> None:
         """Take the results that this model call carries. Its conversation's tools are then over."""
         own = self._asked_by.get(call.continues, []) if call.continues else []
+        names = {tool.name for tool in call.step.prompt.tools} if call.step and own else set[str]()
+        names |= {use.name for use in own}
         for message in call.new_messages:
             for result in message.tool_results:
-                if use := _use_for(result, [*own, *reversed(self._open)], own):
+                if use := _use_for(result, [*own, *reversed(self._open)], own, names):
                     use.answered, use.result, use.is_error = call, result.text, result.is_error
                     self._open.pop(use, None)
         for use in own:
@@ -99,10 +101,15 @@ def _named_tool(call: Call) -> tuple[str | None, Json]:
     return next(((c.name, c.arguments) for m in messages for c in m.tool_calls), (None, None))
 
 
-def _use_for(result: ToolResult, uses: list[ToolUse], own: list[ToolUse]) -> ToolUse | None:
-    by_id = (use for use in uses if result.call_id and use.id == result.call_id)
+def _use_for(
+    result: ToolResult, uses: list[ToolUse], own: list[ToolUse], names: set[str]
+) -> ToolUse | None:
+    # Some Gemini clients put the call's ID where its name belongs.
+    name = result.name if result.name in names else None
+    call_id = result.call_id or (None if name else result.name)
+    by_id = (use for use in uses if call_id and use.id == call_id)
     # A model may give no IDs, and an SDK may put its own in their place.
-    by_name = (use for use in own if result.name in (None, use.name))
+    by_name = (use for use in own if name in (None, use.name))
     return next((use for use in chain(by_id, by_name) if use.answered is None), None)
 
 

@@ -10,6 +10,7 @@ from ..replay.wire.jsontree import Json
 
 _STRING = re.compile(r'(?<!\\)"(?:[^"\\]++|\\.)*+"')
 _CODE_POINTS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_NON_ASCII = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 _PERCENTS = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 _MOST_NESTED = 4
 
@@ -20,6 +21,17 @@ def unescape(text: str, depth: int = _MOST_NESTED) -> str:
         text = _STRING.sub(lambda match: _string(match[0], depth), text)
         text = _CODE_POINTS.sub(lambda match: json.loads(f'"{match[0]}"'), text)
     return _PERCENTS.sub(_percents, text)
+
+
+def legible(text: str) -> str:
+    """JSON with its escaped letters written out, which is still the same JSON. Other text stays."""
+    if "\\u" not in text:
+        return text
+    try:
+        jsontree.loads(text)
+    except ValueError:
+        return text
+    return _NON_ASCII.sub(lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0], text)
 
 
 def spelled(value: Json) -> str:

@@ -1,5 +1,6 @@
 """A snapshot, for `state`."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ...replay.providers.step import Message
@@ -8,6 +9,7 @@ from ...trajectory import figures
 from ...trajectory.state import AgentState, Snapshot, request_text
 from ...trajectory.tools import result_text
 from ...trajectory.tree import call_name
+from ...trajectory.unescape import legible
 from ..terminal import style
 from .layout import columns, fit, paragraphs
 from .tree import arguments_text
@@ -22,12 +24,13 @@ def snapshot_lines(snapshot: Snapshot, steps: int, *, only_changes: bool) -> Ite
         fit(f"{what} step {call.number} of {steps}: {call_name(call)}", columns()), bold=True
     )
     if call.kind != "model":
-        yield from _entry("request", request_text(call))
-        yield from _entry("response", result_text(call))
+        yield from _entry("request", legible(request_text(call)))
+        yield from _entry("response", legible(result_text(call) or ""))
     yield from _entry("error", call.error, "red")
+    conversations = Counter(agent.name for agent in snapshot.agents)
     for agent in snapshot.agents:
         yield ""
-        yield from _agent(agent)
+        yield from _agent(agent, several=conversations[agent.name] > 1)
     if snapshot.reported:
         yield ""
         yield style("reported by the application", "cyan", bold=True)
@@ -38,8 +41,9 @@ def snapshot_lines(snapshot: Snapshot, steps: int, *, only_changes: bool) -> Ite
         yield "\nNo model has been called by this step."
 
 
-def _agent(agent: AgentState) -> Iterator[str]:
+def _agent(agent: AgentState, *, several: bool) -> Iterator[str]:
     title = agent.name if "agent" in agent.name.lower().split() else f"agent {agent.name}"
+    title += f", its conversation at step {agent.step}" * several
     yield style(fit(title, columns()), "cyan", bold=True)
     yield from _entry("model", agent.model)
     yield from _entry("system", agent.system)
@@ -56,7 +60,7 @@ def _agent(agent: AgentState) -> Iterator[str]:
     for tool in agent.tool_calls:
         called = f"{tool.use.name}({arguments_text(tool.use.arguments)})"
         if tool.answered:
-            yield from _entry("answered", f"{called} → {tool.result}")
+            yield from _entry("answered", f"{called} → {legible(tool.result or '')}")
         else:
             yield from _entry("pending", called, "yellow")
     if agent.totals.model_calls:
@@ -69,7 +73,7 @@ def _message(message: Message) -> str:
     parts = [f"(thinking) {message.reasoning}" if message.reasoning else "", message.text]
     parts += [f"({attachment.kind})" for attachment in message.attachments]
     parts += [f"calls {c.name}({arguments_text(c.arguments)})" for c in message.tool_calls]
-    parts += [result.text for result in message.tool_results]
+    parts += [legible(result.text) for result in message.tool_results]
     return "\n".join(filter(None, parts))
 
 

@@ -10,10 +10,12 @@ from ...trajectory import figures
 from ...trajectory.conversations import reply_of
 from ...trajectory.model import Call, Trajectory
 from ...trajectory.tree import Node, call_name, dearest, slowest
+from ...trajectory.unescape import legible
 from ..terminal import style
 from .layout import columns, fit, paragraphs, width
 
 _FIGURES = "{:>8} {:>8} {:>10}"
+_FINISHES = {"length": "[token limit]", "filter": "[filtered]", "unfinished": "[unfinished]"}
 _COLOURS = {"agent": "cyan", "tool": "magenta", "span": "blue"}
 
 
@@ -72,6 +74,8 @@ def _marks(node: Node) -> Iterator[str]:
         yield "~"
     if node.parallel:
         yield "[parallel]"
+    if node.call and (mark := _FINISHES.get(node.call.finish or "")):
+        yield mark
     if node.call and node.call.retry_of:
         yield f"[retry of {node.call.retry_of.number}]"
     if node.call and node.call.fallback_from:
@@ -80,9 +84,10 @@ def _marks(node: Node) -> Iterator[str]:
 
 def _detail(node: Node) -> str | None:
     if node.error:
-        return f"error: {node.error}"
+        return f"error: {legible(node.error)}"
     if node.tool:
-        return "no result was recorded" if node.tool.result is None else f"→ {node.tool.result}"
+        result = node.tool.result
+        return "no result was recorded" if result is None else f"→ {legible(result)}"
     reply = reply_of(node.call) if node.call and node.kind == "model" else None
     return f"“{' '.join(reply.text[:400].split())}”" if reply and reply.text.strip() else None
 

@@ -17,6 +17,7 @@ from . import (
     openai_chat,
     openai_responses,
 )
+from .finish import finish_of
 from .reading import Call, Memo, Provider
 from .shapes import Object, error_in, latest, obj, string, text
 from .step import Api, Prompt, Reply, Step, Usage
@@ -81,6 +82,8 @@ class Decoder:
         if exchange.ending == "failed":
             failure = failure or exchange.error or "the upstream broke off"
         error = reply.error or next(filter(None, map(error_in, events)), None) or failure
+        if not error and api not in ("mcp", "embeddings"):
+            reply = replace(reply, finish=finish_of(events, response.body))
         return replace(reply, usage=reply.usage or _usage_in_headers(response), error=error)
 
 

@@ -19,6 +19,9 @@ type Api = Literal[
 
 type Role = Literal["system", "user", "assistant", "tool"]
 
+type Finish = Literal["stop", "length", "filter", "unfinished"]
+"""`stop`: the model was done, or called a tool. `unfinished`: the reply breaks off unexplained."""
+
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
@@ -105,6 +108,8 @@ class Reply:
     """In US dollars, where the provider itself states it."""
     tools: tuple[Tool, ...] = ()
     """What an MCP server listed."""
+    finish: Finish | None = None
+    """For a model's reply that did not fail."""
 
 
 @dataclass(frozen=True, slots=True)

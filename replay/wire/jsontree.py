@@ -152,7 +152,12 @@ def _children(value: Json) -> list[Json]:
 def _spell(value: Json, sort: bool) -> str:
     if isinstance(value, dict):
         keys = sorted(value) if sort else value
-        return "{" + ",".join([f"{json.dumps(k)}:{_spell(value[k], sort)}" for k in keys]) + "}"
+        return "{" + ",".join([f"{_scalar(k)}:{_spell(value[k], sort)}" for k in keys]) + "}"
     if isinstance(value, list):
         return "[" + ",".join([_spell(item, sort) for item in value]) + "]"
-    return value.text if isinstance(value, _Spelled) else json.dumps(value)
+    return value.text if isinstance(value, _Spelled) else _scalar(value)
+
+
+def _scalar(value: Json) -> str:
+    """UTF-8 holds everything but a lone surrogate, which becomes its JSON escape."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
