@@ -13,6 +13,7 @@ from ...replay.wire.jsontree import format_path
 from ...trajectory.diff_model import Diff, Measure, Pair
 from ...trajectory.model import Call
 from ..terminal import style
+from .layout import paragraphs
 
 _MOST_STEPS, _MOST_DIFFERENCES = 20, 6
 _COLOURS = {"added": "green", "removed": "red"}
@@ -92,7 +93,7 @@ def _differences(label: str, found: Sequence[Difference], most: int | None) -> I
         for line in textwrap.wrap(path, 76):
             yield f"    {style(line, dim=bool(difference.summary))}"
         for name, side, colour in zip("AB", sides(difference), ("red", "green"), strict=True):
-            for n, line in enumerate(textwrap.wrap(spell(side), 71)):
+            for n, line in enumerate(paragraphs(spell(side), 72)):
                 yield f"      {' ' if n else name}  {style(line, colour)}"
     if most and (more := len(found) - most) > 0:
         yield f"    and {plural(more, 'more difference')}; --all prints them"
