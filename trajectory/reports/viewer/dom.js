@@ -1,0 +1,89 @@
+// Everything on the page is made here, and a string only ever becomes a text node.
+
+// Characters that would not show, or that would reorder the text around them.
+const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]/gu;
+
+const ICONS = {
+  run: "M5 3.5v9l7.5-4.5z",
+  agent: "M8 8a2.5 2.5 0 1 0 0-5 2.5 2.5 0 0 0 0 5zM3.5 13.5c.5-2 2.3-3 4.5-3s4 1 4.5 3",
+  model: "M8 2l1.6 4.4L14 8l-4.4 1.6L8 14l-1.6-4.4L2 8l4.4-1.6z",
+  tool: "M9 2 3.5 9H8l-1 5 5.5-7H8z",
+  http: "M3 5.5h10L10.5 3M13 10.5H3L5.5 13",
+  mcp: "M6 2v3m4-3v3M4 5h8v2.5a4 4 0 0 1-8 0zM8 11.5V14",
+  local: "M5.5 4.5 2 8l3.5 3.5M10.5 4.5 14 8l-3.5 3.5",
+  span: "M3 4v8M13 4v8M3 8h10",
+  fold: "m6 4 4 4-4 4",
+};
+
+const byId = (id) => document.getElementById(id);
+const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+function visible(text) {
+  return text.replace(UNSEEN, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** Replaces what `element` holds. Children may be nested arrays; empty ones are left out. */
+function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity)) {
+    if (child) element.append(typeof child === "string" ? visible(child) : child);
+  }
+  return element;
+}
+
+/** `el("div.card.wide", "text", otherElement)` */
+function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  return fill(element, children);
+}
+
+function set(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+function icon(name) {
+  const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
+  const path = set(svg("path"), { d: ICONS[name] });
+  return fill(set(svg("svg"), { viewBox: "0 0 16 16", "aria-hidden": true }), path);
+}
+
+const badge = (kind) => el(`span.badge.${kind}`, icon(kind));
+const pill = (text, tone = "plain") => el(`span.pill.${tone}`, text);
+
+function address(place) {
+  return `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value != null))}`;
+}
+
+const link = (selector, place, ...children) => set(el(selector, children), { href: address(place) });
+
+function placeOf(run, node) {
+  const where = node.step ? { step: node.step } : { node: node.index };
+  return { run: run.key === "b" ? "b" : null, ...where };
+}
+
+function stepLink(run, step, text = `step ${step}`) {
+  return link("a", placeOf(run, { step }), text);
+}
+
+function button(selector, action, ...children) {
+  const element = set(el(selector, children), { type: "button" });
+  element.addEventListener("click", action);
+  return element;
+}
+
+/** Its content is made when it is first opened. */
+function folded(title, content) {
+  const details = el("details", el("summary", icon("fold"), title));
+  details.addEventListener("toggle", () => details.append(el("div.stack", content())), {
+    once: true,
+  });
+  return details;
+}
+
+function figure(label, value, note) {
+  const shown = value === "?" || !value ? el("span.unknown", "unknown") : value;
+  return el("div.figure", el("dt", label), el("dd", shown, note && el("small", note)));
+}
