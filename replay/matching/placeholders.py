@@ -1,22 +1,80 @@
-"""A redacted value in the cassette matches whatever stands in its place."""
+"""A redacted value in the cassette matches whatever stands in its place.
 
+The stand-in for personal data is narrower: it matches itself, or one value of its kind.
+"""
+
+import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
+from ..redaction import personal
 from ..redaction.secrets import PLACEHOLDER
+from ..wire import edits
+from ..wire.base64text import find_encoded
+from ..wire.edits import Edit
+from ..wire.jsontree import Json
 
 # Within a longer text it stands for one word, so that words added after it are still drift.
 _WORD = re.compile(r"""[^\s"'&;|<>\\]*""")
+_SLOT = re.compile(f"{personal.STAND_IN.pattern}|{PLACEHOLDER}")
+_MARKS = (PLACEHOLDER, str(personal.CARD_AS_NUMBER))
+# Wherever a mark starts, base64 spells one of these three stretches of it.
+_IN_BASE64 = {base64.b64encode(m[n : n + 9].encode()).decode() for m in _MARKS for n in range(3)}
+
+
+def occur_in(text: str) -> bool:
+    return any(mark in text for mark in _MARKS)
 
 
 def fits(recorded: str, actual: str) -> bool:
-    first, *rest = recorded.split(PLACEHOLDER)
-    if not rest or not actual.startswith(first):
+    slots = list(_SLOT.finditer(recorded))
+    if not slots or not actual.startswith(recorded[: slots[0].start()]):
         return False
-    ends = {len(first)}
-    for literal in rest:
-        ends = {end + len(literal) for start in ends for end in _places(literal, actual, start)}
+    is_personal = any(slot[0] != PLACEHOLDER for slot in slots)
+    values = {(f.kind, f.start): f.end for f in personal.find_personal(actual * is_personal)}
+    ends = {slots[0].start()}
+    for slot, until in zip(slots, [*(s.start() for s in slots[1:]), None], strict=True):
+        literal = recorded[slot.end() : until]
+        if slot[0] == PLACEHOLDER:
+            places = [end for start in ends for end in _places(literal, actual, start)]
+        else:
+            kind = slot["kind"] or "card"
+            places = [end for (k, start), end in values.items() if k == kind and start in ends]
+            places += [start + len(slot[0]) for start in ends if actual.startswith(slot[0], start)]
+        ends = {end + len(literal) for end in places if actual.startswith(literal, end)}
     return len(actual) in ends
+
+
+def fits_number(recorded: Json, actual: Json) -> bool:
+    return (
+        recorded == personal.CARD_AS_NUMBER
+        and type(actual) is int
+        and personal.is_card(str(actual))
+    )
+
+
+def live_keys(recorded: Mapping[str, Json], actual: Mapping[str, Json]) -> dict[str, str]:
+    """The live name of each key that holds personal data, paired in order."""
+    names: dict[str, str] = {}
+    for key in recorded:
+        if PLACEHOLDER in key and key not in actual and personal.STAND_IN.search(key):
+            spare = (new for new in actual if new not in recorded and new not in names.values())
+            if name := next((new for new in spare if fits(key, new)), None):
+                names[key] = name
+    return names
+
+
+def with_live_base64(recorded: str, actual: str, is_masked: Callable[[str, str], bool]) -> str:
+    """`recorded`, with the live spelling of each base64 text that differs only where masked."""
+    if not any(mark in recorded for mark in _IN_BASE64):
+        return recorded
+    live = find_encoded(actual)
+    found: list[Edit] = []
+    for old in find_encoded(recorded):
+        twins = (new for new in live if is_masked(old.text, new.text))
+        if occur_in(old.text) and (new := next(twins, None)):
+            found.append(Edit(old.start, old.end, new.spelling))
+    return edits.apply(recorded, found)
 
 
 def _places(literal: str, text: str, start: int) -> Iterator[int]:

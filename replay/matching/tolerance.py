@@ -59,9 +59,13 @@ class Tolerance:
             if not rule.regex and rule.covers(path):
                 self.used_rules.add(rule)
                 return actual
+        if isinstance(recorded, dict) and isinstance(actual, dict):
+            if names := placeholders.live_keys(recorded, actual):
+                self.redacted.append(path)
+                return {names.get(key, key): value for key, value in recorded.items()}
         if recorded is ABSENT or actual is ABSENT or isinstance(actual, dict | list):
             return recorded
-        if recorded == PLACEHOLDER:
+        if recorded == PLACEHOLDER or placeholders.fits_number(recorded, actual):
             self.redacted.append(path)
             return actual
         if isinstance(recorded, str) and isinstance(actual, str):
@@ -95,12 +99,19 @@ class Tolerance:
         if not self.run.exact:
             pairs = (pair for pair in _token_pairs(recorded, actual) if self._varies(path, *pair))
             recorded = _carried_over(recorded, pairs)
-        if recorded != actual and (PLACEHOLDER in recorded or self.run.redactor.has_patterns):
-            masked = self.run.redactor.text(actual)
-            if masked == recorded or any(placeholders.fits(recorded, t) for t in (actual, masked)):
-                self.redacted.append(path)
-                return actual
+        if recorded == actual:
+            return actual
+        opened = placeholders.with_live_base64(recorded, actual, self._is_masked)
+        if opened == actual or self._is_masked(opened, actual):
+            self.redacted.append(path)
+            return actual
         return recorded
+
+    def _is_masked(self, recorded: str, actual: str) -> bool:
+        if not placeholders.occur_in(recorded) and not self.run.redactor.has_patterns:
+            return False
+        masked = self.run.redactor.text(actual)
+        return masked == recorded or any(placeholders.fits(recorded, t) for t in (actual, masked))
 
     def _is_generated(self, path: JsonPath, recorded: str, actual: str) -> bool:
         """IDs of the protocol itself, which `--exact` leaves alone."""

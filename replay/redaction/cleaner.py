@@ -1,0 +1,90 @@
+"""Redaction for a cassette that is to be shared: personal data too, and inside base64."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import override
+
+from ..cassette.model import Cassette, Header
+from ..wire import deltas, edits
+from ..wire.base64text import find_encoded
+from ..wire.edits import Edit
+from ..wire.jsontree import Json
+from . import personal
+from .redactor import Redactor
+
+
+class Cleaner(Redactor):
+    def __init__(
+        self, environment: Mapping[str, str], patterns: Sequence[re.Pattern[str]] = ()
+    ) -> None:
+        super().__init__(environment, patterns)
+        self._numbers: dict[str, int] = {}
+
+    def cassette(self, cassette: Cassette) -> Cassette:
+        """Twice if need be, as a late step may reveal that an earlier value is a secret."""
+        known = len(self.secrets)
+        cleaned = self._cassette(cassette)
+        if len(self.secrets) == known:
+            return cleaned
+        self.forget_work()
+        return self._cassette(cassette)
+
+    def header(self, header: Header) -> Header:
+        parent = header.parent
+        return replace(
+            header,
+            command=self.command(header.command),
+            routes={name: self.url(url) for name, url in header.routes.items()},
+            cwd=header.cwd and self.text(header.cwd),
+            parent=parent and replace(parent, cassette=self.text(parent.cassette)),
+        )
+
+    @override
+    def text(self, text: str) -> str:
+        return edits.apply(text, self._find(text))
+
+    def _cassette(self, cassette: Cassette) -> Cassette:
+        return replace(
+            cassette,
+            header=self.header(cassette.header),
+            exchanges=tuple(map(self.exchange, cassette.exchanges)),
+            events=tuple(map(self.event, cassette.events)),
+        )
+
+    @override
+    def _field(self, name: str, value: Json, depth: int) -> Json:
+        if isinstance(value, int) and personal.names_a_card(name) and personal.is_card(str(value)):
+            return personal.CARD_AS_NUMBER
+        if isinstance(value, str) and personal.is_card(value) and personal.names_an_id(name):
+            return edits.apply(value, super()._find(value))
+        return super()._field(name, value, depth)
+
+    @override
+    def _body(self, text: str) -> str:
+        return self.text(edits.apply(text, deltas.across_deltas(text, self._find_in_each_copy)))
+
+    def _find_in_each_copy(self, joined: str) -> Iterator[Edit]:
+        """Some streams repeat the whole text as they close. No value runs on into the next copy."""
+        length = (joined + joined).find(joined, 1)
+        found = list(self._find(joined[:length]))
+        if not found and length < len(joined):  # A value may repeat itself, as 4242… does.
+            yield from self._find(joined)
+        for edit in found:
+            for at in range(0, len(joined), length):
+                yield Edit(at + edit.start, at + edit.end, edit.text)
+
+    @override
+    def _find(self, text: str) -> Iterator[Edit]:
+        yield from super()._find(text)
+        for found in personal.find_personal(text):
+            if found.is_number:
+                yield Edit(found.start, found.end, str(personal.CARD_AS_NUMBER))
+                continue
+            # Numbered, so that two people are still two to the agent that reads the copy.
+            value = text[found.start : found.end].replace("%40", "@")
+            number = self._numbers.setdefault(value, len(self._numbers) + 1)
+            yield Edit(found.start, found.end, personal.stand_in(found.kind, number))
+        for encoded in find_encoded(text):
+            if (cleaned := self.text(encoded.text)) != encoded.text:
+                yield encoded.holding(cleaned)

@@ -1,0 +1,125 @@
+"""What personal data looks like, in plain text and in JSON that is still escaped."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from .secrets import PLACEHOLDER
+
+type Kind = Literal["email", "card", "home"]
+
+CARD_AS_NUMBER = 1111111111111111
+"""Stands for a card that was a JSON number, and has to stay one. No card has this number."""
+
+STAND_IN = re.compile(rf"{PLACEHOLDER}(?P<kind>email|card|home)\d+__|\b{CARD_AS_NUMBER}\b")
+"""It holds the plain placeholder, so all that treats a redacted value as unknown treats it so."""
+
+_ESCAPE = r"\\+(?:u[0-9a-fA-F]{4}|[nrtbf])|%(?!2[Bb])[0-9A-F]{2}"
+_DOMAIN = re.compile(
+    r"(?:@|%40|\\u0040)(?:[^\W_][\w-]{0,62}\.){1,8}(?P<top>[a-z]{2,24}|[A-Z]{2,24}|[A-Z][a-z]{1,23})"
+    r"(?![a-z])"
+)
+_LOCAL = re.compile(rf"{_ESCAPE}|(?P<local>\w(?:[A-Za-z0-9_.+À-ɏ-]|%2[Bb]|'(?=\w))*+)(?<!\.)\\*\Z")
+_NOT_A_PERSON = re.compile(r"(?i)git|(?:do-?not|no)[-_]?reply")
+_FILE_TYPES = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "tgz"})
+_IN_URL = re.compile(r"""//[^\s/"'?#]*\Z""")
+_BINARY = re.compile("[\x01-\x08\udc80-\udcff]")
+
+_DIGITS = re.compile(
+    r"[2-6]\d{3}(?:\d{10,12}|(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5}))"
+    r"(?!\w|[.-]\d|-[0-9a-f]{4})",
+    re.ASCII,
+)
+_ISSUED = re.compile(
+    r"(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|6011|6[245]\d\d|35\d\d)\d{12}|3[47]\d{13}|3[068]\d{12}"
+)
+_JOINED = re.compile(r"(?a)(?:\w|\d\.|\w-)\Z")
+_AFTER_ESCAPE = re.compile(rf"(?:{_ESCAPE})\Z")
+_AFTER_ID = re.compile(r"(?:(?:\b|_)(?i:ids?|seed|trace|span|nonce)|[a-z]I[dD]s?)\W*\Z|/\Z")
+_AS_NUMBER = re.compile(r'"\s*:[\s\[]*\Z|[\[,]\s*\Z')
+_NUMBER_ENDS = re.compile(r"(?:\s|\\+n)*[,\]}]")
+_CARD_WORD = re.compile(r"(?i)card|(?<![a-z])(?:pan|cc)(?![a-z])")
+
+_NAME = r"(?:[\w-]|\\+u00[c-fC-F][0-9a-fA-F]|\.(?=\w))"
+_HOME = re.compile(
+    rf"/(?:home|Users)\\*/(?P<unix>{_NAME}+)"
+    rf"|:\\+[Uu]sers\\+(?P<windows>{_NAME}+(?: {_NAME}+(?=\\))?)"
+)
+_BEFORE_HOME = re.compile(r"(?:/mnt/[a-z]|/var|/usr|/export|(?<![\w.}-]))\\*\Z")
+_NOBODYS_HOME = frozenset({"user", "username", "runner", "shared", "public", "default"})
+
+
+class Found(NamedTuple):
+    kind: Kind
+    start: int
+    end: int
+    is_number: bool = False
+
+
+def stand_in(kind: Kind, number: int) -> str:
+    return f"{PLACEHOLDER}{kind}{number}__"
+
+
+def find_personal(text: str) -> Iterator[Found]:
+    for found in (*_addresses(text), *_cards(text), *_homes(text)):
+        if PLACEHOLDER not in text[found.start : found.end]:
+            yield found
+
+
+def is_card(digits: str) -> bool:
+    """It has an issuer's prefix and length, and passes the Luhn check."""
+    if not _ISSUED.fullmatch(digits):
+        return False
+    doubled = sum(sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
+    return (doubled + sum(map(int, digits[::-2]))) % 10 == 0
+
+
+def names_a_card(name: str) -> bool:
+    return bool(_CARD_WORD.search(name)) and not names_an_id(name)
+
+
+def names_an_id(name: str) -> bool:
+    return bool(_AFTER_ID.search(name))
+
+
+def _addresses(text: str) -> Iterator[Found]:
+    for domain in _DOMAIN.finditer(text):
+        at = domain.start()
+        local = next((m for m in _LOCAL.finditer(text, max(at - 80, 0), at) if m["local"]), None)
+        if not local or _NOT_A_PERSON.fullmatch(local["local"]) or domain["top"] in _FILE_TYPES:
+            continue
+        start, end = local.start(), domain.end()
+        if not _IN_URL.search(_before(text, start)):
+            if not _BINARY.search(text, max(start - 4, 0), end + 4):
+                yield Found("email", start, end)
+
+
+def _cards(text: str) -> Iterator[Found]:
+    for match in _DIGITS.finditer(text):
+        before = _before(text, match.start())
+        if not is_card(re.sub("[ -]", "", match[0])):
+            continue
+        if _JOINED.search(before) and not _AFTER_ESCAPE.search(before):
+            continue
+        if match["gap"]:
+            yield Found("card", *match.span())
+            continue
+        # One long number in ten passes the check, so what stands before it has a say.
+        is_number = bool(_AS_NUMBER.search(before) and _NUMBER_ENDS.match(text, match.end()))
+        if not _AFTER_ID.search(before) and (not is_number or _CARD_WORD.search(before)):
+            yield Found("card", *match.span(), is_number)
+
+
+def _homes(text: str) -> Iterator[Found]:
+    for match in _HOME.finditer(text):
+        group = match.lastgroup or 0
+        before = _before(text, match.start())
+        starts_path = match["windows"] or _BEFORE_HOME.search(before)
+        if (starts_path or _AFTER_ESCAPE.search(before)) and (
+            match[group].lower() not in _NOBODYS_HOME
+        ):
+            yield Found("home", *match.span(group))
+
+
+def _before(text: str, position: int) -> str:
+    return text[max(position - 40, 0) : position]

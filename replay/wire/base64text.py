@@ -1,0 +1,46 @@
+"""Finds the stretches of a text that are other text in base64."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .edits import Edit
+
+_RUN = re.compile(r"\\+(?:u[0-9a-fA-F]{4}|[nrt])|((?:[\w+/-]|\\/){12,}+={0,2})", re.ASCII)
+_SEGMENT = re.compile(r"[\w+-]{12,}={0,2}", re.ASCII)
+_STANDARD, _URL_SAFE = str.maketrans("-_", "+/", "\\="), str.maketrans("+/", "-_")
+
+
+class Encoded(NamedTuple):
+    start: int
+    end: int
+    spelling: str
+    text: str
+
+    def holding(self, text: str) -> Edit:
+        """The edit that puts other text here, in the same alphabet and with the same padding."""
+        new = base64.b64encode(text.encode()).decode()
+        if "-" in self.spelling or "_" in self.spelling:
+            new = new.translate(_URL_SAFE)
+        if "=" not in self.spelling and len(self.text.encode()) % 3:
+            new = new.rstrip("=")
+        return Edit(self.start, self.end, new)
+
+
+def find_encoded(text: str) -> Iterator[Encoded]:
+    for run in _RUN.finditer(text):
+        if not run[1]:
+            continue
+        if whole := _decoded(run):
+            yield whole
+        elif "/" in run[1] and len(run[1]) < 2048:  # It may be one segment of a URL's path.
+            yield from filter(None, map(_decoded, _SEGMENT.finditer(text, *run.span())))
+
+
+def _decoded(run: re.Match[str]) -> Encoded | None:
+    try:
+        text = base64.b64decode(run[0].translate(_STANDARD) + "==").decode()
+    except ValueError:
+        return None
+    return Encoded(*run.span(), run[0], text)
