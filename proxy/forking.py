@@ -54,7 +54,8 @@ def fork(
     session = Session(Routes(header.routes), terminal.warn_once, replayer, recorder, plan)
     terminal.warn(_announcement(plan))
     keys = dummy_credentials(parent, run.environment)
-    exit_code = run.execute(Deck(session), header, keys=keys, needs_outcome=True)
+    with run.started(header, keys=keys, needs_outcome=True):
+        exit_code = run.serve(Deck(session))
 
     live = sum(session.live.values())
     verdict = replayer.verdict()

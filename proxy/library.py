@@ -76,7 +76,8 @@ def serve_library(
         "POST cassettes/finish": library.finish,
         "GET verdict": library.verdict,
     }
-    exit_code = run.execute(library.deck, library.header, keys=keys, endpoints=endpoints)
+    with run.started(library.header, keys=keys):
+        exit_code = run.serve(library.deck, endpoints)
     return library.close() or exit_code or 0
 
 

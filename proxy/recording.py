@@ -1,19 +1,22 @@
 """A recording run, from the command line's options to its exit code."""
 
 import os
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..addons.session import Deck, Session
 from ..replay.cassette.model import Cassette, Header
 from ..replay.cassette.writer import CassetteWriter
 from ..replay.errors import WiretapeError
-from ..replay.recorder import Recorder
 from ..replay.routes import Routes, configured_routes
 from ..replay.settings import Settings
 from ..replay.text import plural
 from . import terminal
 from .checking import Check
 from .run import Launch, Run
+
+if TYPE_CHECKING:
+    from ..addons.session import Session
 
 _BYPASSED = """\
 The agent made no call, or its client bypassed the proxy and went to the network.
@@ -32,9 +35,14 @@ def record(
         command=launch.command, cwd=working_folder(path, launch), via=settings.via, routes=routes
     )
     with CassetteWriter(path, overwrite=overwrite) as writer:
-        recorder = Recorder(writer, header, settings, run.environment)
-        session = Session(Routes(routes), terminal.warn_once, recorder=recorder)
-        exit_code = run.execute(Deck(session), header, needs_outcome=True)
+        began = time.monotonic()
+        with run.started(header, needs_outcome=True):
+            from ..addons.session import Deck, Session
+            from ..replay.recorder import Recorder
+
+            recorder = Recorder(writer, header, settings, run.environment, began)
+            session = Session(Routes(routes), terminal.warn_once, recorder=recorder)
+            exit_code = run.serve(Deck(session))
         cassette = recorded(session, path, exit_code)
         if cassette.exchanges:
             writer.finish(cassette)
@@ -50,7 +58,7 @@ def record(
         return exit_code or (2 if check else 0)
 
 
-def recorded(session: Session, path: Path, exit_code: int | None) -> Cassette:
+def recorded(session: "Session", path: Path, exit_code: int | None) -> Cassette:
     assert session.recorder
     if session.failure:
         reason = session.recorder.redact(session.failure)

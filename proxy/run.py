@@ -1,23 +1,21 @@
 """One run of the proxy, around an agent that it starts or until it is told to stop."""
 
-import asyncio
 import os
 import secrets
 import shlex
 import socket
 import subprocess
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping
 from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..addons.session import Deck, Session
 from ..certs.trust import prepare_trust
 from ..replay.cassette.model import Header
 from ..replay.errors import WiretapeError
-from ..replay.outcome import from_stdout
 from ..replay.proxies import Proxies
 from ..replay.wire.jsontree import Json
 from . import terminal
@@ -25,6 +23,9 @@ from .bridge_address import Address, published
 from .child import Child, until_stopped
 from .environment import proxy_variables
 from .stdout import StdoutTap
+
+if TYPE_CHECKING:
+    from ..addons.session import Deck
 
 type Endpoints = Mapping[str, Callable[[dict[str, Json]], Awaitable[Json]]]
 
@@ -42,6 +43,8 @@ class Run:
     def __init__(self, launch: Launch, *, online: bool) -> None:
         """Unless it is `online`, no call can go upstream, whatever its sessions say."""
         self._launch = launch
+        self._ended = Future[Any]()
+        self._tap: StdoutTap | None = None
         try:
             self._listener = socket.create_server(("127.0.0.1", launch.port), backlog=1024)
         except OSError as error:
@@ -57,65 +60,51 @@ class Run:
         self._proxies = Proxies(self.environment) if online else None
         self._trust = prepare_trust(self.environment, verifying=online)
 
-    def execute(
-        self,
-        deck: Deck,
-        header: Header,
-        *,
-        keys: Mapping[str, str] | None = None,
-        endpoints: Endpoints | None = None,
-        needs_outcome: bool = False,
-    ) -> int | None:
-        """The agent's exit code. It starts first, so that it loads while mitmproxy does."""
+    @contextmanager
+    def started(
+        self, header: Header, *, keys: Mapping[str, str] | None = None, needs_outcome: bool = False
+    ) -> Generator[None]:
+        """Start the agent. Import within the block all that can wait, and then call `serve`.
+
+        The agent then loads while wiretape does, and its first request waits in the socket's queue.
+        """
+        variables = proxy_variables(self._url, header, self._trust, self.environment)
+        variables |= {"WIRETAPE_TOKEN": self._token, **(keys or {})}
         # With no agent of ours, whatever started us is the likeliest to start it.
         above_agent = os.getpid() if self._launch.command else os.getppid()
         with published(Address(self._url, self._token), above_agent):
-            return self._execute(deck, header, keys, endpoints, needs_outcome)
+            if not self._launch.command:
+                self._ended = until_stopped()
+                click.echo("\n".join(f"export {k}={shlex.quote(v)}" for k, v in variables.items()))
+                terminal.say(f"listening on {self._url}. Stop it with Ctrl-C or SIGTERM.")
+                yield
+                return
+            self._tap = tap = StdoutTap() if needs_outcome else None
+            stdout = tap.sink if tap else subprocess.DEVNULL if self._launch.quiet else None
+            with closing(Child(self._launch.command, os.environ | variables, stdout)) as child:
+                self._ended = child.ended
+                if tap:
+                    tap.start()
+                yield
 
-    def _execute(
-        self,
-        deck: Deck,
-        header: Header,
-        keys: Mapping[str, str] | None,
-        endpoints: Endpoints | None,
-        needs_outcome: bool,
-    ) -> int | None:
-        variables = proxy_variables(self._url, header, self._trust, self.environment)
-        variables |= {"WIRETAPE_TOKEN": self._token, **(keys or {})}
-        if not self._launch.command:
-            stopped = until_stopped()
-            click.echo("\n".join(f"export {k}={shlex.quote(v)}" for k, v in variables.items()))
-            terminal.say(f"listening on {self._url}. Stop it with Ctrl-C or SIGTERM.")
-            self._serve(stopped, deck, endpoints or {})
-            return None
-        tap = StdoutTap() if needs_outcome else None
-        stdout = tap.sink if tap else subprocess.DEVNULL if self._launch.quiet else None
-        child = Child(self._launch.command, os.environ | variables, stdout)
-        try:
-            if tap:
-                tap.start()
-            self._serve(child.ended, deck, endpoints or {})
-            if tap:
-                _take_outcome(deck.session, tap.finish())
-            return child.ended.result()
-        finally:
-            child.close()
+    def serve(self, deck: "Deck", endpoints: Endpoints | None = None) -> int | None:
+        """Until the agent ends, whose exit code is returned."""
+        import asyncio
 
-    def _serve(self, until: Future[Any], deck: Deck, endpoints: Endpoints) -> None:
         from . import slim  # noqa: F401 # pyright: ignore[reportUnusedImport]
 
         # isort: split
         from ..addons.stack import stack
+        from ..replay.outcome import from_stdout
         from . import engine
 
-        async def serve() -> None:
-            addons = stack(deck, self._port, self._token, self._proxies, endpoints)
+        async def serve() -> int | None:
+            addons = stack(deck, self._port, self._token, self._proxies, endpoints or {})
             async with engine.running(self._listener, self._trust, addons, deck.fail):
-                await asyncio.wrap_future(until)
+                return await asyncio.wrap_future(self._ended)
 
-        asyncio.run(serve())
-
-
-def _take_outcome(session: Session, output: bytes) -> None:
-    """What the agent reported wins over what it printed."""
-    session.outcome = session.outcome or from_stdout(output)
+        exit_code = asyncio.run(serve())
+        if self._tap:  # What the agent reported wins over what it printed.
+            printed = self._tap.finish()
+            deck.session.outcome = deck.session.outcome or from_stdout(printed)
+        return exit_code

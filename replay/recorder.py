@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from .cassette.model import (
     Cassette,
@@ -65,12 +65,14 @@ class Recorder:
         head: Header,
         settings: Settings,
         environment: Mapping[str, str],
+        began: float | None = None,
     ) -> None:
         self._writer = writer
         self._redactor = Redactor(environment, settings.redact)
         self._settings = settings
-        self._origin = time.monotonic()
-        self._header = replace(head, recorded_at=datetime.now().astimezone())
+        self._origin = began or time.monotonic()
+        since = timedelta(seconds=time.monotonic() - self._origin)
+        self._header = replace(head, recorded_at=datetime.now().astimezone() - since)
         self._header = self._redacted_header()
         self._ids = ExchangeIds()
         self._under_way: dict[Take, None] = {}

@@ -1,13 +1,10 @@
 """`wiretape.toml`, or `[tool.wiretape]` in `pyproject.toml`. docs/settings.md lists the keys."""
 
 import re
-import tomllib
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from annotated_types import Ge, Le
+from typing import Any, Literal
 
 from .cassette.model import Request, Response, Via
 from .errors import WiretapeError
@@ -15,6 +12,7 @@ from .matching.rules import Rule
 from .side_traffic import ACCEPTED, side_traffic
 
 FILE_NAME = "wiretape.toml"
+_TABLE = re.compile(rb"""tool["']?\s*\.\s*["']?wiretape|\[tool\]""")
 FORBID_EXTRA = {"extra": "forbid"}
 
 
@@ -22,9 +20,13 @@ FORBID_EXTRA = {"extra": "forbid"}
 class Price:
     """US dollars for a million tokens."""
 
-    input: Annotated[float, Ge(0)]
-    output: Annotated[float, Ge(0)]
-    cached: Annotated[float, Ge(0)] | None = None
+    input: float
+    output: float
+    cached: float | None = None
+
+    def __post_init__(self) -> None:
+        if not all(0 <= price < 1e9 for price in (self.input, self.output, self.cached or 0)):
+            raise ValueError("a price cannot be negative")
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,12 @@ class Settings:
     allow_unused: bool = False
     order: Literal["recorded", "any"] = "recorded"
     pace: Literal["fast", "recorded"] = "fast"
-    grace: Annotated[float, Ge(0), Le(3600)] = 2.0
+    grace: float = 2.0
     prices: dict[str, Price] = field(default_factory=dict[str, Price])
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.grace <= 3600:
+            raise ValueError("grace must be from 0 to 3600 seconds")
 
     def with_flags(self, **flags: Any) -> "Settings":
         """A flag that was given wins. Rules and routes add to those of the file."""
@@ -65,7 +71,7 @@ def find_settings(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     for parent in (folder, *folder.parents):
         if (path := parent / FILE_NAME).is_file():
             return path, read_toml(path)
-        if (path := parent / "pyproject.toml").is_file() and b"wiretape" in path.read_bytes():
+        if (path := parent / "pyproject.toml").is_file() and _TABLE.search(path.read_bytes()):
             if (table := read_toml(path).get("tool", {}).get("wiretape")) is not None:
                 return path, table
         if (parent / ".git").exists():
@@ -79,6 +85,8 @@ def load_settings(folder: Path | None = None) -> Settings:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -99,7 +107,7 @@ def validated[T](kind: type[T], table: object, source: Path | str) -> T:
         reason = first["msg"].removeprefix("Value error, ")
         if first["type"] == "unexpected_keyword_argument":
             reason = f"unknown key; the keys here are {', '.join(_keys(kind, first['loc'][:-1]))}"
-        raise WiretapeError(f"{source}: {where}: {reason}") from None
+        raise WiretapeError(": ".join(filter(None, (str(source), where, reason)))) from None
 
 
 @cache

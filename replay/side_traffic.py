@@ -44,7 +44,7 @@ TABLE = (
     ),
     SideTraffic("version checks", r"info\.pydantic\.dev/versions\.json", _NOT_FOUND),
 )
-_ANY = re.compile("|".join(f"(?:{entry.url})" for entry in TABLE))
+_ANY = "|".join(f"(?:{entry.url})" for entry in TABLE)
 
 _COLD_CACHE = (
     (
@@ -69,7 +69,7 @@ _COLD_CACHE = (
 
 def side_traffic(request: Request) -> SideTraffic | None:
     address = request.url.partition("?")[0].partition("://")[2]
-    if not _ANY.fullmatch(address):
+    if not re.fullmatch(_ANY, address):
         return None
     agent = header(request.headers, "user-agent").lower()
     found = (e for e in TABLE if e.user_agent in agent and re.fullmatch(e.url, address))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from ..wire import jsontree
@@ -16,6 +17,11 @@ type Via = Literal["both", "proxy", "base-url"]
 
 type Ending = Literal["complete", "failed", "open"]
 """`failed`: the upstream refused or broke off. `open`: the client or the run ended first."""
+
+
+def journal_path(cassette: Path) -> Path:
+    """Where its lines go while it is being recorded."""
+    return cassette.with_name(cassette.name + ".partial")
 
 
 def header(headers: Headers, name: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from ..errors import CassetteError, LimitError
 from ..limits import LINE_BYTES, MIB
@@ -28,9 +28,9 @@ from .model import (
     Parent,
     Request,
     Response,
+    journal_path,
     parse_body,
 )
-from .writer import journal_path
 
 
 def read_cassette(path: Path) -> Cassette:
@@ -84,7 +84,7 @@ class _Reader:
         value = jsontree.container(raw) if self._header is None else _parse(raw)
         if self._header is None:
             self._check_version(value)
-        line = schema.LINE.validate_python(value)
+        line: schema.Fields = schema.LINE.validate_python(value)
         if (line["type"] == "header") != (self._header is None):
             raise ValueError("a cassette has one header, on its first line")
         match line["type"]:
@@ -104,7 +104,7 @@ class _Reader:
             case "event":
                 at, name, agent = line.get("at"), line.get("name"), line.get("agent")
                 self._events.append(Event(line["kind"], at, name, agent, line.get("data")))
-            case "end":
+            case _:
                 credentials = tuple(line.get("credentials", ()))
                 self._closing = Closing(
                     line.get("exit_code"), line.get("duration"), credentials, line.get("sha256")
@@ -120,7 +120,7 @@ class _Reader:
                 f"wiretape reads (version {FORMAT_VERSION}). Upgrade wiretape."
             )
 
-    def _add(self, line: schema.ExchangeLine) -> None:
+    def _add(self, line: schema.Fields) -> None:
         request, response = line["request"], line.get("response")
         _ = urlsplit(request["url"]).port  # Raises ValueError for a URL that is not one.
         ending = line.get("ending", "complete")
@@ -147,7 +147,7 @@ class _Reader:
             exchange = replace(exchange, id=f"{exchange.id}.{len(self._exchanges) + 1}")
         self._exchanges[exchange.id] = exchange
 
-    def _request_body(self, stored: schema.StoredBody) -> Document | bytes:
+    def _request_body(self, stored: schema.Fields) -> Document | bytes:
         if "json" in stored:
             return Document(stored["json"])
         if "base" not in stored:
@@ -168,13 +168,13 @@ def _parse(raw: bytes) -> Json:
         raise ValueError("it is not JSON" + (f" (column {column})" if column else "")) from None
 
 
-def _response(stored: schema.StoredResponse) -> Response:
+def _response(stored: schema.Fields) -> Response:
     chunks = tuple(Chunk(size, at) for at, size in stored.get("chunks", ()))
     headers = _headers(stored.get("headers", {}))
     return Response(stored["status"], headers, _content(stored), stored.get("at"), chunks)
 
 
-def _content(stored: schema.StoredBody) -> bytes:
+def _content(stored: schema.Fields) -> bytes:
     if "base64" in stored:
         return base64.b64decode(stored["base64"], validate=True)
     if "json" in stored:
@@ -182,7 +182,7 @@ def _content(stored: schema.StoredBody) -> bytes:
     return stored.get("text", "").encode()
 
 
-def _headers(stored: schema.StoredHeaders) -> Headers:
+def _headers(stored: schema.Fields) -> Headers:
     return tuple(
         (name.lower(), value)
         for name, values in stored.items()

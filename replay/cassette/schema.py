@@ -1,98 +1,88 @@
 """The shape of each line of a cassette file. docs/cassette.md describes them for readers.
 
 Keys that this version does not know are passed over, so a key can be added without a new format.
+This is pydantic's core rather than its models, which take five times as long to load: a cassette is
+validated before its agent starts, so that time is added to every replay.
 """
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Any
 
-from pydantic import AwareDatetime, Field, TypeAdapter
+from pydantic_core import SchemaValidator
+from pydantic_core import core_schema as core
 
-from .model import Ending, Via
-
-type _Time = Annotated[float, Field(ge=0, le=1e10)] | None
-type _Count = Annotated[int, Field(ge=0)]
-type StoredHeaders = dict[str, str | list[str]]
+type Fields = dict[str, Any]
+"""A validated object of the file."""
 
 
-class StoredChange(TypedDict):
-    path: list[str | int]
-    set: NotRequired[Any]
-    remove: NotRequired[bool]
-    at: NotRequired[_Count]
-    drop: NotRequired[_Count]
-    insert: NotRequired[Any]
+def _object(required: dict[str, core.CoreSchema], **optional: core.CoreSchema) -> core.CoreSchema:
+    fields = {name: core.typed_dict_field(kind, required=False) for name, kind in optional.items()}
+    fields |= {name: core.typed_dict_field(kind) for name, kind in required.items()}
+    return core.typed_dict_schema(fields)
 
 
-class StoredBody(TypedDict, total=False):
-    json: Any
-    text: str
-    base64: str
-    base: str
-    changes: list[StoredChange]
+_TEXT, _ANY, _FLAG = core.str_schema(), core.any_schema(), core.bool_schema()
+_TEXTS, _NAME = core.list_schema(_TEXT), core.nullable_schema(_TEXT)
+_COUNT = core.int_schema(ge=0)
+_TIME = core.nullable_schema(core.float_schema(ge=0, le=1e10))
+_HEADERS = core.dict_schema(_TEXT, core.union_schema([_TEXT, _TEXTS]))
 
+_CHANGE = _object(
+    {"path": core.list_schema(core.union_schema([_TEXT, core.int_schema()]))},
+    set=_ANY,
+    remove=_FLAG,
+    at=_COUNT,
+    drop=_COUNT,
+    insert=_ANY,
+)
+_REQUEST = _object(
+    {"method": _TEXT, "url": _TEXT},
+    route=_NAME,
+    headers=_HEADERS,
+    json=_ANY,
+    text=_TEXT,
+    base64=_TEXT,
+    base=_TEXT,
+    changes=core.list_schema(_CHANGE),
+)
+_RESPONSE = _object(
+    {"status": core.int_schema(ge=100, le=999)},
+    at=_TIME,
+    headers=_HEADERS,
+    json=_ANY,
+    text=_TEXT,
+    base64=_TEXT,
+    chunks=core.list_schema(core.tuple_schema([_TIME, _COUNT])),
+)
+_LINES = {
+    "header": _object(
+        {"type": _TEXT},
+        partial=_FLAG,
+        recorded_at=core.nullable_schema(core.datetime_schema(tz_constraint="aware")),
+        command=_TEXTS,
+        cwd=_NAME,
+        via=core.literal_schema(["both", "proxy", "base-url"]),
+        routes=core.dict_schema(_TEXT, _TEXT),
+        source=_NAME,
+        parent=core.nullable_schema(_object({"cassette": _TEXT, "step": _COUNT}, sha256=_NAME)),
+    ),
+    "exchange": _object(
+        {"type": _TEXT, "id": core.str_schema(pattern=r"^[!-~]+$"), "request": _REQUEST},
+        response=core.nullable_schema(_RESPONSE),
+        start=_TIME,
+        end=_TIME,
+        ending=core.literal_schema(["complete", "failed", "open"]),
+        error=_NAME,
+        agent=_NAME,
+        parent=_NAME,
+    ),
+    "event": _object({"type": _TEXT, "kind": _TEXT}, at=_TIME, name=_NAME, agent=_NAME, data=_ANY),
+    "end": _object(
+        {"type": _TEXT},
+        exit_code=core.nullable_schema(core.int_schema()),
+        duration=_TIME,
+        credentials=_TEXTS,
+        sha256=_TEXT,
+    ),
+}
 
-class StoredRequest(StoredBody):
-    method: str
-    url: str
-    route: NotRequired[str | None]
-    headers: NotRequired[StoredHeaders]
-
-
-class StoredResponse(StoredBody):
-    status: Annotated[int, Field(ge=100, le=999)]
-    at: NotRequired[_Time]
-    headers: NotRequired[StoredHeaders]
-    chunks: NotRequired[list[tuple[_Time, _Count]]]
-
-
-class StoredParent(TypedDict):
-    cassette: str
-    step: int
-    sha256: NotRequired[str | None]
-
-
-class HeaderLine(TypedDict):
-    type: Literal["header"]
-    partial: NotRequired[bool]
-    recorded_at: NotRequired[AwareDatetime | None]
-    command: NotRequired[list[str]]
-    via: NotRequired[Via]
-    routes: NotRequired[dict[str, str]]
-    source: NotRequired[str | None]
-    cwd: NotRequired[str | None]
-    parent: NotRequired[StoredParent | None]
-
-
-class ExchangeLine(TypedDict):
-    type: Literal["exchange"]
-    id: Annotated[str, Field(pattern=r"^[!-~]+$")]
-    start: NotRequired[_Time]
-    end: NotRequired[_Time]
-    ending: NotRequired[Ending]
-    error: NotRequired[str | None]
-    agent: NotRequired[str | None]
-    parent: NotRequired[str | None]
-    request: StoredRequest
-    response: NotRequired[StoredResponse | None]
-
-
-class EventLine(TypedDict):
-    type: Literal["event"]
-    kind: str
-    at: NotRequired[_Time]
-    name: NotRequired[str | None]
-    agent: NotRequired[str | None]
-    data: NotRequired[Any]
-
-
-class ClosingLine(TypedDict):
-    type: Literal["end"]
-    exit_code: NotRequired[int | None]
-    duration: NotRequired[_Time]
-    credentials: NotRequired[list[str]]
-    sha256: NotRequired[str]
-
-
-type Line = HeaderLine | ExchangeLine | EventLine | ClosingLine
-
-LINE: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="type")])
+LINE = SchemaValidator(core.tagged_union_schema({**_LINES}, "type"))

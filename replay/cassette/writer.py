@@ -15,11 +15,7 @@ from typing import Self
 from ..errors import CassetteError
 from .delta import Encoder
 from .lines import cassette_lines, event_line, exchange_line, header_line
-from .model import Cassette, Event, Exchange, Header
-
-
-def journal_path(cassette: Path) -> Path:
-    return cassette.with_name(cassette.name + ".partial")
+from .model import Cassette, Event, Exchange, Header, journal_path
 
 
 class CassetteWriter:
