@@ -52,7 +52,7 @@ class Playback:
                 return Answer(response, exchange.id, self._standing_chunks(index, exchange))
             return Answer(response, exchange.id, self._chunks(index, exchange, response))
         self.gate.answered(index, last_byte(exchange))
-        if response is None and exchange.ending == "open":
+        if response is None and exchange.ending == "open" and departure:
             # It had no answer for as long as its client waited.
             await _unless(departure, self.gate.until_over())
         return Answer(response, exchange.id)

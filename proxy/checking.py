@@ -1,10 +1,13 @@
 """`--check`: a contract held against the run that has just ended."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..replay.cassette.model import Cassette
 from ..replay.settings import Settings
-from ..replay.wire.jsontree import Json
+
+if TYPE_CHECKING:
+    from ..trajectory.contract_model import Result
 
 
 class Check:
@@ -15,7 +18,7 @@ class Check:
 
         self._contract = load_contract(file)
         self._settings = settings
-        self.results: list[Json] = []
+        self.results: list[Result] = []
 
     def holds(self, path: Path, cassette: Cassette) -> bool:
         from ..trajectory.build import build_trajectory
@@ -25,5 +28,5 @@ class Check:
         priced = self._contract.max_cost is not None
         results = check(build_trajectory(cassette, self._settings, priced=priced), self._contract)
         print_results(path, results, err=True)
-        self.results = [result.as_json() for result in results]
+        self.results = results
         return passed(results)

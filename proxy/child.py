@@ -4,24 +4,33 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 
 from ..replay.errors import WiretapeError
 
 _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_PATIENCE = 2
+"""Seconds between SIGTERM and SIGKILL."""
 
 
 class Child:
     """Keeps our stdin and stderr. `ended` gives its exit code as a shell would."""
 
     def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str], stdout: int | None
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        stdout: int | None,
+        prepare: Callable[[], None] | None,
     ) -> None:
         # On a terminal it has to share our process group to read from it. Elsewhere a group of
         # its own means that a signal reaches all of its processes, and each of them once.
         self._own_group = not _has_terminal()
+        self._mark = f"WIRETAPE_TOKEN={environment['WIRETAPE_TOKEN']}".encode()
         self.ended = Future[int]()
         # They stay blocked after an earlier run, so that nothing interrupts the saving of its
         # results. The agent would inherit that.
@@ -31,6 +40,7 @@ class Child:
                 command,
                 env=environment,
                 stdout=stdout,
+                preexec_fn=prepare,
                 process_group=0 if self._own_group else None,
             )
         except FileNotFoundError:
@@ -45,14 +55,38 @@ class Child:
 
     def close(self) -> None:
         """End it, and whatever it left running."""
-        self._signal(signal.SIGTERM)
-        with suppress(TimeoutError):
-            self.ended.result(timeout=2)
-        if not self.ended.done():
-            self._signal(signal.SIGKILL)
+        deadline = time.monotonic() + _PATIENCE
+        left = self._processes()
+        for number in (signal.SIGTERM, signal.SIGKILL) if left else ():
+            for pid in left:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, number)
+            while (left := self._processes()) and time.monotonic() < deadline:
+                time.sleep(0.01)
         self._closed = True
         signal.pthread_kill(self._forwarder.ident or 0, signal.SIGHUP)
         self._forwarder.join()
+
+    def _processes(self) -> list[int]:
+        """Those of the agent's process group that still run. A daemon that left it is not ours."""
+        pid = self._process.pid
+        if not Path("/proc/self/stat").exists():
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(target := -pid if self._own_group else pid, 0)
+                return [target] if self._own_group or not self.ended.done() else []
+            return []
+        group, found = pid if self._own_group else os.getpgrp(), list[int]()
+        for other in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+            with suppress(OSError):
+                if os.getpgid(other) == group and other != os.getpid() and self._is_ours(other):
+                    found.append(other)
+        return found
+
+    def _is_ours(self, pid: int) -> bool:
+        """A shared group also holds the rest of a pipeline, which lacks the run's token."""
+        if Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"Z":
+            return False
+        return self._own_group or self._mark in Path(f"/proc/{pid}/environ").read_bytes()
 
     def _wait(self) -> None:
         code = self._process.wait()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 from ..certs.trust import Trust
 from ..replay.cassette.model import Cassette, Header
@@ -28,7 +29,7 @@ _AWS_REGION = re.compile(r"\.([a-z]{2}(?:-[a-z]+)+-\d)\.amazonaws\.com/")
 
 
 def proxy_variables(
-    url: str, header: Header, trust: Trust, inherited: Mapping[str, str]
+    url: str, proxy: str, header: Header, trust: Trust, inherited: Mapping[str, str]
 ) -> dict[str, str]:
     variables = {"WIRETAPE_URL": url}
     if header.via != "proxy":
@@ -36,8 +37,9 @@ def proxy_variables(
     if header.via == "base-url":
         # A proxy that the user has set must not be asked for our loopback port.
         exempt = inherited.get("no_proxy") or inherited.get("NO_PROXY")
-        return variables | _both_cases(NO_PROXY=f"{exempt},127.0.0.1" if exempt else "127.0.0.1")
-    variables |= _both_cases(HTTP_PROXY=url, HTTPS_PROXY=url, ALL_PROXY=url, NO_PROXY="")
+        own = urlsplit(url).hostname or ""
+        return variables | _both_cases(NO_PROXY=f"{exempt},{own}" if exempt else own)
+    variables |= _both_cases(HTTP_PROXY=proxy, HTTPS_PROXY=proxy, ALL_PROXY=proxy, NO_PROXY="")
     return variables | {"NODE_USE_ENV_PROXY": "1"} | trust.variables
 
 

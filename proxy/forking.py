@@ -7,6 +7,7 @@ from pathlib import Path
 from ..addons.session import Deck, Session
 from ..replay.cassette.model import Cassette, Header, Parent
 from ..replay.cassette.writer import CassetteWriter
+from ..replay.findings import Finding, Verdict
 from ..replay.fork import Fork
 from ..replay.patches import patched
 from ..replay.recorder import Recorder
@@ -58,7 +59,7 @@ def fork(
         exit_code = run.serve(Deck(session))
 
     live = sum(session.live.values())
-    verdict = replayer.verdict()
+    verdict = _with_fault_explained(replayer.verdict(), plan, session.faults)
     terminal.say(f"{plural(verdict.served, 'call')} replayed, {live or 'none'} went live")
     for where, count in session.live.items():
         terminal.say(f"  live: {where}" + f" ({count} times)" * (count > 1))
@@ -72,6 +73,15 @@ def fork(
     writer.finish(cassette)
     terminal.say(f"recorded {plural(len(cassette.exchanges), 'exchange')} to {writer.path}")
     return 1 if verdict.findings else exit_code or 0
+
+
+def _with_fault_explained(verdict: Verdict, plan: Fork, faults: int) -> Verdict:
+    def explained(finding: Finding) -> Finding:
+        if faults and (finding.kind, finding.step) == ("missing", plan.at + 1):
+            return replace(finding, message="met the fault, and the agent did not try it again")
+        return finding
+
+    return replace(verdict, findings=tuple(map(explained, verdict.findings)))
 
 
 def _announcement(plan: Fork) -> str:

@@ -74,6 +74,9 @@ port = click.option(
     metavar="N",
     help="The proxy's port. By default, any free one.",
 )
+host = click.option(
+    "--host", metavar="ADDRESS", help="Listen here, not on loopback. Needs $WIRETAPE_TOKEN."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing cassette.")
 

@@ -1,16 +1,15 @@
-"""A replay run, from the command line's options to its exit code."""
+"""A replay run, from the command line's options to its exit code.
+
+Only what the agent's start needs is imported up front: the rest loads while the agent does.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..addons.session import Deck, Session
 from ..replay.cassette.model import Cassette
 from ..replay.cassette.reader import read_cassette
 from ..replay.errors import CassetteError, WiretapeError
-from ..replay.findings import Verdict
-from ..replay.outcome import read_expectation
-from ..replay.replayer import Replayer
 from ..replay.routes import Routes
 from ..replay.settings import Settings, load_settings
 from ..replay.wire.jsontree import Json
@@ -20,9 +19,10 @@ from .ci_reports import CiReports
 from .environment import dummy_credentials
 from .output import check_output, write_json
 from .run import Launch, Run
-from .verdict import print_verdict
 
 if TYPE_CHECKING:
+    from ..replay.findings import Verdict
+    from ..replay.replayer import Replayer
     from ..trajectory.reports.cases import Suite
 
 
@@ -38,8 +38,8 @@ class Demands:
 
 @dataclass(frozen=True)
 class Replayed:
-    replayer: Replayer
-    verdict: Verdict
+    replayer: "Replayer"
+    verdict: "Verdict"
     exit_code: int | None
 
 
@@ -58,15 +58,21 @@ def _replay(
         if report.is_file() and not report.is_symlink():
             report.unlink()  # An earlier run's verdict must not pass for this one's.
     settings = load_settings().with_flags(**flags)
-    expected = demands.expect and read_expectation(demands.expect)
+    expected = None
+    if demands.expect:
+        from ..replay.outcome import read_expectation
+
+        expected = read_expectation(demands.expect)
     check = demands.contract and Check(demands.contract, settings)
     replayed = run_replay(replayable(path), launch, settings, expected=expected)
+    from .verdict import print_verdict
+
     verdict, exit_code = replayed.verdict, replayed.exit_code
     fields: dict[str, Json] = {**verdict.as_json(), "cassette": str(path), "exit_code": exit_code}
     code = exit_status(verdict, exit_code)
     if check and verdict.name == "match":
         code = code if check.holds(path, replayed.replayer.as_replayed(exit_code)) else 1
-        fields["contract"] = check.results
+        fields["contract"] = [result.as_json() for result in check.results]
     if report:
         write_json(report, fields)
     print_verdict(verdict, path, launch.command, exit_code)
@@ -76,19 +82,17 @@ def _replay(
 
 
 def _suites(path: Path, replayed: Replayed, check: Check | None) -> list["Suite"]:
-    from pydantic import TypeAdapter
-
-    from ..trajectory.contract_model import Result
     from ..trajectory.reports.cases_of import check_suite, replay_suite
 
     suites = [replay_suite(path, replayed.verdict, replayed.exit_code)]
     if check:
-        results = TypeAdapter(list[Result]).validate_python(check.results)
-        suites.append(check_suite(path, replayed.replayer.as_replayed(replayed.exit_code), results))
+        suites.append(
+            check_suite(path, replayed.replayer.as_replayed(replayed.exit_code), check.results)
+        )
     return suites
 
 
-def exit_status(verdict: Verdict, exit_code: int | None) -> int:
+def exit_status(verdict: "Verdict", exit_code: int | None) -> int:
     return {"match": exit_code or 0, "mismatch": 1, "unknown": 2}[verdict.name]
 
 
@@ -111,19 +115,18 @@ def run_replay(
     lenient: bool = False,
 ) -> Replayed:
     run = Run(launch, online=False)
-    replayer = Replayer(cassette, settings, run.environment, lenient=lenient)
-    session = Session(Routes(cassette.header.routes), terminal.warn_once, replayer)
+    keys = dummy_credentials(cassette, run.environment)
+    with run.started(cassette.header, keys=keys, needs_outcome=expected is not None):
+        from ..addons.session import Deck, Session
+        from ..replay.replayer import Replayer
 
-    async def verdict_so_far(_: object) -> Json:
-        return replayer.verdict(session.failure).as_json()
+        replayer = Replayer(cassette, settings, run.environment, lenient=lenient)
+        session = Session(Routes(cassette.header.routes), terminal.warn_once, replayer)
 
-    exit_code = run.execute(
-        Deck(session),
-        cassette.header,
-        keys=dummy_credentials(cassette, run.environment),
-        endpoints={"GET verdict": verdict_so_far},
-        needs_outcome=expected is not None,
-    )
+        async def verdict_so_far(_: object) -> Json:
+            return replayer.verdict(session.failure).as_json()
+
+        exit_code = run.serve(Deck(session), {"GET verdict": verdict_so_far})
     verdict = replayer.verdict(session.failure, expected, session.outcome)
     if lenient and session.failure:
         raise WiretapeError(verdict.doubt)

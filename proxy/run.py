@@ -1,6 +1,7 @@
 """One run of the proxy, around an agent that it starts or until it is told to stop."""
 
 import os
+import re
 import secrets
 import shlex
 import socket
@@ -22,6 +23,7 @@ from . import terminal
 from .bridge_address import Address, published
 from .child import Child, until_stopped
 from .environment import proxy_variables
+from .isolation import Isolation
 from .stdout import StdoutTap
 
 if TYPE_CHECKING:
@@ -37,24 +39,28 @@ class Launch:
     port: int = 0
     quiet: bool = False
     """Whether the agent's stdout is thrown away."""
+    host: str | None = None
+    """An address to listen on in place of loopback."""
+    isolate: bool = False
 
 
 class Run:
     def __init__(self, launch: Launch, *, online: bool) -> None:
         """Unless it is `online`, no call can go upstream, whatever its sessions say."""
         self._launch = launch
-        self._ended = Future[Any]()
+        self._ended: Future[Any] = Future()
         self._tap: StdoutTap | None = None
-        try:
-            self._listener = socket.create_server(("127.0.0.1", launch.port), backlog=1024)
-        except OSError as error:
-            reason = os.strerror(error.errno or 0).lower()
-            raise WiretapeError(f"cannot listen on port {launch.port}: {reason}") from None
+        self._listener = _listen(launch.host or "127.0.0.1", launch.port)
         self._port: int = self._listener.getsockname()[1]
-        self._url = f"http://127.0.0.1:{self._port}"
-        self._token = secrets.token_urlsafe(24)
+        self._token = _given_token() if launch.host else secrets.token_urlsafe(24)
+        self._url = self._proxy_url = f"http://127.0.0.1:{self._port}"
+        if launch.host:
+            name = socket.gethostname() if launch.host in ("0.0.0.0", "::") else launch.host
+            where = f"[{name}]:{self._port}" if ":" in name else f"{name}:{self._port}"
+            self._url = f"http://{where}/~{self._token}"
+            self._proxy_url = f"http://wiretape:{self._token}@{where}"
         # Less what an earlier `serve` on this port left in the shell.
-        ours = f"{self._url}/"
+        ours = (f"{self._url}/", f"{self._proxy_url}/")
         self.environment = {k: v for k, v in os.environ.items() if not f"{v}/".startswith(ours)}
         self.environment["WIRETAPE_TOKEN"] = self._token
         self._proxies = Proxies(self.environment) if online else None
@@ -68,7 +74,9 @@ class Run:
 
         The agent then loads while wiretape does, and its first request waits in the socket's queue.
         """
-        variables = proxy_variables(self._url, header, self._trust, self.environment)
+        variables = proxy_variables(
+            self._url, self._proxy_url, header, self._trust, self.environment
+        )
         variables |= {"WIRETAPE_TOKEN": self._token, **(keys or {})}
         # With no agent of ours, whatever started us is the likeliest to start it.
         above_agent = os.getpid() if self._launch.command else os.getppid()
@@ -76,13 +84,22 @@ class Run:
             if not self._launch.command:
                 self._ended = until_stopped()
                 click.echo("\n".join(f"export {k}={shlex.quote(v)}" for k, v in variables.items()))
-                terminal.say(f"listening on {self._url}. Stop it with Ctrl-C or SIGTERM.")
+                terminal.say(
+                    f"listening on {self._url.partition('/~')[0]}. Stop it with Ctrl-C or SIGTERM."
+                )
                 yield
                 return
             self._tap = tap = StdoutTap() if needs_outcome else None
             stdout = tap.sink if tap else subprocess.DEVNULL if self._launch.quiet else None
-            with closing(Child(self._launch.command, os.environ | variables, stdout)) as child:
+            isolation = Isolation(self._port) if self._launch.isolate else None
+            child = Child(
+                self._launch.command, os.environ | variables, stdout, isolation and isolation.enter
+            )
+            with closing(child):
                 self._ended = child.ended
+                if isolation:
+                    self._listener.close()
+                    self._listener = isolation.listener()
                 if tap:
                     tap.start()
                 yield
@@ -94,12 +111,15 @@ class Run:
         from . import slim  # noqa: F401 # pyright: ignore[reportUnusedImport]
 
         # isort: split
+        from ..addons.access import Access
         from ..addons.stack import stack
         from ..replay.outcome import from_stdout
         from . import engine
 
         async def serve() -> int | None:
             addons = stack(deck, self._port, self._token, self._proxies, endpoints or {})
+            guarded = self._launch.host is not None
+            addons.insert(0, Access(self._port, self._token, terminal.warn_once, guarded=guarded))
             async with engine.running(self._listener, self._trust, addons, deck.fail):
                 return await asyncio.wrap_future(self._ended)
 
@@ -108,3 +128,21 @@ class Run:
             printed = self._tap.finish()
             deck.session.outcome = deck.session.outcome or from_stdout(printed)
         return exit_code
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise WiretapeError(f"cannot listen on {host}, port {port}: {reason.lower()}") from None
+
+
+def _given_token() -> str:
+    token = os.environ.get("WIRETAPE_TOKEN", "")
+    if not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
+        raise WiretapeError(
+            "--host needs a token: set WIRETAPE_TOKEN to at least 16 random letters and digits"
+        )
+    return token

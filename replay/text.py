@@ -5,7 +5,11 @@ from itertools import accumulate
 
 from .wire.alignment import changed_blocks, changed_span
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    # GitHub's runner obeys these at the start of a line, where wrapping may put them.
+    r"|#(?=#\[)|:(?<![\w:]:)(?=:(?:error|warning|notice|debug|echo|(?:end)?group|\w+-\w+)\b)"
+)
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _TOKEN = re.compile(r"\w{1,30}\s?|\W")
 _CONTEXT = 32
@@ -15,7 +19,7 @@ _LONGEST_ALIGNED = 100_000
 
 
 def printable(text: str) -> str:
-    """One line that no terminal takes for a command."""
+    """One line that neither a terminal nor a CI runner takes for a command."""
     return _CONTROL.sub(lambda m: _NAMED.get(m[0]) or f"\\u{ord(m[0]):04x}", text)
 
 

@@ -12,11 +12,13 @@ from ..run import Launch
 @click.command("replay")
 @options.cassette
 @options.replaying
+@click.option("--isolate", is_flag=True, help="Give the agent no network but the proxy (Linux).")
 @options.port
 @options.agent
 def command(
     path: Path,
     port: int,
+    isolate: bool,
     words: tuple[str, ...],
     report: Path | None,
     expect: Path | None,
@@ -28,4 +30,9 @@ def command(
 
     Exits with 1 if the trajectory changed, and otherwise with the agent's own exit code.
     """
-    return replay(path, Launch(words, port), flags, Demands(report, expect, contract, reports))
+    return replay(
+        path,
+        Launch(words, port, isolate=isolate),
+        flags,
+        Demands(report, expect, contract, reports),
+    )

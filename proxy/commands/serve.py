@@ -25,13 +25,14 @@ def command() -> None:
 @options.contract
 @options.recording
 @options.port
+@options.host
 def serve_record(
-    path: Path, port: int, overwrite: bool, contract: Path | None, **flags: Any
+    path: Path, port: int, host: str | None, overwrite: bool, contract: Path | None, **flags: Any
 ) -> int:
     """Record until stopped."""
     return record(
         path,
-        Launch((), port),
+        Launch((), port, host=host),
         load_settings().with_flags(**flags),
         overwrite=overwrite,
         contract=contract,
@@ -42,9 +43,11 @@ def serve_record(
 @options.cassette
 @options.replaying
 @options.port
+@options.host
 def serve_replay(
     path: Path,
     port: int,
+    host: str | None,
     report: Path | None,
     expect: Path | None,
     contract: Path | None,
@@ -52,7 +55,9 @@ def serve_replay(
     **flags: Any,
 ) -> int:
     """Replay until stopped, then give the verdict."""
-    return replay(path, Launch((), port), flags, Demands(report, expect, contract, reports))
+    return replay(
+        path, Launch((), port, host=host), flags, Demands(report, expect, contract, reports)
+    )
 
 
 @command.command("control")
@@ -72,9 +77,16 @@ def serve_replay(
 @click.option("--dummy-keys", is_flag=True, help="Set dummies for the keys that are not set.")
 @options.recording
 @options.port
+@options.host
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 def serve_control(
-    root: Path, outside: str, dummy_keys: bool, port: int, words: tuple[str, ...], **flags: Any
+    root: Path,
+    outside: str,
+    dummy_keys: bool,
+    port: int,
+    host: str | None,
+    words: tuple[str, ...],
+    **flags: Any,
 ) -> int:
     """Let a test harness start and finish cassettes through the control API.
 
@@ -82,5 +94,10 @@ def serve_control(
     """
     from ..library import serve_library
 
+    if host and words:
+        raise click.UsageError("--host is for a harness that runs elsewhere: give no COMMAND")
+
     settings, passes = load_settings().with_flags(**flags), outside == "pass"
-    return serve_library(root, Launch(words, port), settings, passes=passes, dummy_keys=dummy_keys)
+    return serve_library(
+        root, Launch(words, port, host=host), settings, passes=passes, dummy_keys=dummy_keys
+    )

@@ -122,7 +122,7 @@ class _Reader:
 
     def _add(self, line: schema.Fields) -> None:
         request, response = line["request"], line.get("response")
-        _ = urlsplit(request["url"]).port  # Raises ValueError for a URL that is not one.
+        _ = urlsplit(str(request["url"])).port  # Raises ValueError for a URL that is not one.
         ending = line.get("ending", "complete")
         if response is None and ending == "complete":
             raise ValueError("a complete exchange needs a response")

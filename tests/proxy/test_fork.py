@@ -107,6 +107,8 @@ def test_agent_that_mishandles_a_rate_limit_fails_and_passes_once_fixed(cli, par
     cli.record([*RETRYING, "1", "30"])
     flags = "--at", "1", "--fault", "429", "--times", "2"
     assert parent([*RETRYING, "1", "30"], *flags).code == 1
+    swallowed = parent(script('call("/a")'), *flags, "--live", "none")
+    assert (swallowed.code, "did not try it again" in swallowed.err) == (1, True)
     fixed = parent([*RETRYING, "3", "30"], *flags)
     assert (fixed.code, fixed.out, fixed.live) == (0, "429\n429\n", ["/a"])
 

@@ -184,6 +184,14 @@ def test_recorded_text_stays_text_and_fits_80_columns(run, command):
     assert max(len(line) + line.count("제") + line.count("주") for line in text.splitlines()) <= 80
 
 
+def test_recorded_line_is_no_command_to_a_ci_runner(run):
+    text = run(
+        cassette(turn("", [user("a\n::error::x\n##[error]y std::error")], says("b"))), "state"
+    )
+    assert not any(line.lstrip().startswith("::") or "##[" in line for line in text.splitlines())
+    assert "std::error" in text
+
+
 @pytest.mark.skipif(not TRAFFIC.is_dir(), reason="the public recordings are not here")
 def test_every_command_reads_every_public_recording(run):
     for entry in json.loads((TRAFFIC / "index.json").read_text()):

@@ -1,0 +1,74 @@
+"""Who may use the proxy: never a web page, and from another address only with the run's token."""
+
+import base64
+import hmac
+from collections.abc import Callable
+
+from mitmproxy import connection, http
+
+from ..replay import answers
+from .call import is_own, text_headers, whole_response
+from .control import PREFIX
+
+
+class Access:
+    def __init__(
+        self, port: int, token: str, warn: Callable[[str], None], *, guarded: bool
+    ) -> None:
+        self._port, self._token, self._warn, self._guarded = port, token, warn, guarded
+        self._basic = "Basic " + base64.b64encode(f"wiretape:{token}".encode()).decode()
+        self._tunnels: set[str] = set()
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        if self._guarded and not self._has_proxy_token(flow.request):
+            self._ask_for_token(flow)
+        else:
+            self._tunnels.add(flow.client_conn.id)
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        self._tunnels.discard(client.id)
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        live, is_tunnelled = flow.request, flow.client_conn.id in self._tunnels
+        if self._guarded:
+            is_known = self._has_proxy_token(live) or is_tunnelled
+            text_headers(live).pop("proxy-authorization", None)
+            if not self._has_own_token(live) and not is_known:
+                self._ask_for_token(flow)
+        elif not is_tunnelled and (reason := self._is_from_a_page(live)):
+            message = f"refused a request that may come from a web page: {reason}"
+            self._warn(message)
+            flow.response = whole_response(answers.error("forbidden", f"wiretape: {message}", 403))
+
+    def _is_from_a_page(self, live: http.Request) -> str | None:
+        """A page can only address the port itself, under its real name or one rebound to it."""
+        if not is_own(live, self._port):
+            return "it names our port on another host" if live.port == self._port else None
+        headers = text_headers(live)
+        own = f"http://{live.host_header}"
+        is_browser = "sec-fetch-site" in headers or headers.get("origin", own) != own
+        return "it has an Origin or Sec-Fetch-Site header" if is_browser else None
+
+    def _has_proxy_token(self, live: http.Request) -> bool:
+        return _same(text_headers(live).get("proxy-authorization", ""), self._basic)
+
+    def _has_own_token(self, live: http.Request) -> bool:
+        """In a base URL, or for the control API. Either is for us, under whatever name."""
+        first, slash, rest = live.path[1:].partition("/")
+        bearer = text_headers(live).get("authorization", "")
+        if _same(first, f"~{self._token}"):
+            live.path = (slash + rest) or "/"
+        elif not (live.path.startswith(PREFIX) and _same(bearer, f"Bearer {self._token}")):
+            return False
+        live.data.host, live.data.port = "127.0.0.1", self._port
+        return True
+
+    def _ask_for_token(self, flow: http.HTTPFlow) -> None:
+        message = "this proxy needs its token: use the URLs that `wiretape serve` printed"
+        self._warn("refused a request that came without the token")
+        flow.response = whole_response(answers.error("wrong_token", f"wiretape: {message}", 407))
+        flow.response.headers["proxy-authenticate"] = 'Basic realm="wiretape"'
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
