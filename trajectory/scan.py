@@ -99,10 +99,11 @@ class _Scanner:
     def _kinds(self, value: str, masked: str) -> list[tuple[Kind, str]]:
         old, new = _readings(value), _readings(masked)
         kinds: dict[tuple[Kind, str], None] = {}
+        keys: dict[str, str] = {}
         for text in old:
             for shape, match in find_keys(text):
-                if PLACEHOLDER not in match[1]:
-                    kinds["credential", shape.name] = None
+                if PLACEHOLDER not in match[1]:  # A key after `Bearer` has two shapes.
+                    kinds["credential", keys.setdefault(match[1], shape.name)] = None
             for found in personal.find_personal(text):
                 kinds[found.kind, _WHAT[found.kind]] = None
             if any(find_patterns(text, self._patterns)):

@@ -6,6 +6,7 @@ The stand-in for personal data is narrower: it matches itself, or one value of i
 import base64
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 
 from ..redaction import personal
 from ..redaction.secrets import PLACEHOLDER
@@ -26,6 +27,7 @@ def occur_in(text: str) -> bool:
     return any(mark in text for mark in _MARKS)
 
 
+@lru_cache(maxsize=1024)  # A conversation brings the same pair again with every turn.
 def fits(recorded: str, actual: str) -> bool:
     slots = list(_SLOT.finditer(recorded))
     if not slots or not actual.startswith(recorded[: slots[0].start()]):
@@ -54,10 +56,10 @@ def fits_number(recorded: Json, actual: Json) -> bool:
 
 
 def live_keys(recorded: Mapping[str, Json], actual: Mapping[str, Json]) -> dict[str, str]:
-    """The live name of each key that holds personal data, paired in order."""
+    """The live name of each key that was masked, paired in order."""
     names: dict[str, str] = {}
     for key in recorded:
-        if PLACEHOLDER in key and key not in actual and personal.STAND_IN.search(key):
+        if PLACEHOLDER in key and key not in actual:
             spare = (new for new in actual if new not in recorded and new not in names.values())
             if name := next((new for new in spare if fits(key, new)), None):
                 names[key] = name

@@ -19,7 +19,10 @@ _DOMAIN = re.compile(
     r"(?:@|%40|\\u0040)(?:[^\W_][\w-]{0,62}\.){1,8}(?P<top>[a-z]{2,24}|[A-Z]{2,24}|[A-Z][a-z]{1,23})"
     r"(?![a-z])"
 )
-_LOCAL = re.compile(rf"{_ESCAPE}|(?P<local>\w(?:[A-Za-z0-9_.+À-ɏ-]|%2[Bb]|'(?=\w))*+)(?<!\.)\\*\Z")
+_LETTER = r"[A-Za-z0-9_À-ɏ]|\\+u00[c-fC-F][0-9a-fA-F]"
+_LOCAL = re.compile(
+    rf"(?P<local>(?:{_LETTER})(?:{_LETTER}|[.+-]|%2[Bb]|'(?=\w))*+)(?<!\.)\\*\Z|{_ESCAPE}"
+)
 _NOT_A_PERSON = re.compile(r"(?i)git|(?:do-?not|no)[-_]?reply")
 _FILE_TYPES = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "tgz"})
 _IN_URL = re.compile(r"""//[^\s/"'?#]*\Z""")

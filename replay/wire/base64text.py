@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from .edits import Edit
 
-_RUN = re.compile(r"\\+(?:u[0-9a-fA-F]{4}|[nrt])|((?:[\w+/-]|\\/){12,}+={0,2})", re.ASCII)
+_BREAK = r"\r?\n|(?:\\{1,8}r)?\\{1,8}n"
+_RUN = re.compile(
+    r"\\(?:u[0-9a-fA-F]{4}|[nrt])"  # An escape's letters are no part of what follows it.
+    rf"|(?P<wrapped>(?:[\w+/]{{60,76}}+(?:{_BREAK}))+[\w+/]+={{0,2}})"
+    r"|(?P<line>(?=[\w+/\\-]{12})[\w+/-]++(?:\\/[\w+/-]*+)*+={0,2})",
+    re.ASCII,
+)
 _SEGMENT = re.compile(r"[\w+-]{12,}={0,2}", re.ASCII)
 _STANDARD, _URL_SAFE = str.maketrans("-_", "+/", "\\="), str.maketrans("+/", "-_")
 
@@ -30,17 +36,17 @@ class Encoded(NamedTuple):
 
 def find_encoded(text: str) -> Iterator[Encoded]:
     for run in _RUN.finditer(text):
-        if not run[1]:
+        if not run.lastgroup:
             continue
         if whole := _decoded(run):
             yield whole
-        elif "/" in run[1] and len(run[1]) < 2048:  # It may be one segment of a URL's path.
+        elif len(run[0]) < 2048 and ("/" in run[0] or run["wrapped"]):  # As in a URL's path.
             yield from filter(None, map(_decoded, _SEGMENT.finditer(text, *run.span())))
 
 
 def _decoded(run: re.Match[str]) -> Encoded | None:
     try:
-        text = base64.b64decode(run[0].translate(_STANDARD) + "==").decode()
+        text = base64.b64decode(re.sub(_BREAK, "", run[0]).translate(_STANDARD) + "==").decode()
     except ValueError:
         return None
     return Encoded(*run.span(), run[0], text)

@@ -21,6 +21,7 @@ ADDRESS, OTHER, CARD = "ada.l@example.org", "bo@example.org", "4111 1111 1111 11
 DIGITS, KEY = CARD.replace(" ", ""), secrets.openai_key()
 VALUES = [
     (ADDRESS, "email"),
+    ("josé@example.org", "email"),
     (CARD, "card"),
     (DIGITS, "card"),
     ("3782-822463-10005", "card"),
@@ -47,6 +48,9 @@ PLACES = {
     "request $.a[0]": lambda v: cassette(request({"a": [f"see\n{v} now"]})),
     "request $.a.b": lambda v: cassette(request({"a": json.dumps({"b": f"see\n{v}"})})),
     "request $.file": lambda v: cassette(request({"file": encoded(f"it is {v}, you see")})),
+    "request $.mime": lambda v: cassette(
+        request({"mime": base64.encodebytes(f"{'so ' * 17}{v} ok".encode()).decode()})
+    ),
     "request headers.x-note": lambda v: cassette(request(x_note=v)),
     "response $.a": lambda v: answered({"a": f"see\n{v}"}),
     "response body": lambda v: answered(stream(f"see\n{v} now")),
@@ -154,10 +158,11 @@ def test_text_that_a_stream_repeats_keeps_its_words():
         ("/home/ada/a.txt", "/home/ada/old/a.txt"),
         (encoded(f"key {KEY} read"), encoded(f"key {KEY} write")),
         ({ADDRESS: 1, OTHER: 2}, {ADDRESS: 1, OTHER: 3}),
+        ({KEY: 1}, {KEY: 2}),
         ({"card": int(DIGITS)}, {"card": 7}),
         (json.dumps({"card": int(DIGITS), "n": 1}), json.dumps({"card": int(DIGITS), "n": 2})),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_drift_beside_a_masked_value_is_caught(recorded, drifted):
     copy = Cleaner({}).cassette(cassette(request({"a": recorded})))
