@@ -42,6 +42,8 @@ class Launch:
     host: str | None = None
     """An address to listen on in place of loopback."""
     isolate: bool = False
+    for_parent: bool = False
+    """Whether the agent is the process that started us, and `command` only keeps us alive."""
 
 
 class Run:
@@ -79,7 +81,9 @@ class Run:
         )
         variables |= {"WIRETAPE_TOKEN": self._token, **(keys or {})}
         # With no agent of ours, whatever started us is the likeliest to start it.
-        above_agent = os.getpid() if self._launch.command else os.getppid()
+        above_agent = (
+            os.getpid() if self._launch.command and not self._launch.for_parent else os.getppid()
+        )
         with published(Address(self._url, self._token), above_agent):
             if not self._launch.command:
                 self._ended = until_stopped()

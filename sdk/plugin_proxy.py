@@ -24,7 +24,8 @@ class Proxy:
         """Returns once the port is bound. The proxy goes on loading while tests are collected."""
         # -P: no module in the user's folder may stand in for one that the proxy imports.
         command = [sys.executable, "-P", "-m", "wiretape.proxy", "serve", "control"]
-        command += ["--root", str(root), "--outside", "pass", *["--dummy-keys"] * dummy_keys]
+        command += ["--root", str(root), "--outside", "pass", "--for-parent"]
+        command += [*["--dummy-keys"] * dummy_keys]
         self._log, self._log_read = tempfile.TemporaryFile(), 0  # noqa: SIM115
         self._process = subprocess.Popen(
             [*command, "--", sys.executable, "-I", "-S", "-c", _TETHER],

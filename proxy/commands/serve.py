@@ -75,6 +75,7 @@ def serve_replay(
     help="What becomes of a call when no cassette is in use. By default it is refused.",
 )
 @click.option("--dummy-keys", is_flag=True, help="Set dummies for the keys that are not set.")
+@click.option("--for-parent", is_flag=True, hidden=True, help="The harness is our parent.")
 @options.recording
 @options.port
 @options.host
@@ -83,6 +84,7 @@ def serve_control(
     root: Path,
     outside: str,
     dummy_keys: bool,
+    for_parent: bool,
     port: int,
     host: str | None,
     words: tuple[str, ...],
@@ -99,5 +101,9 @@ def serve_control(
 
     settings, passes = load_settings().with_flags(**flags), outside == "pass"
     return serve_library(
-        root, Launch(words, port, host=host), settings, passes=passes, dummy_keys=dummy_keys
+        root,
+        Launch(words, port, host=host, for_parent=for_parent),
+        settings,
+        passes=passes,
+        dummy_keys=dummy_keys,
     )

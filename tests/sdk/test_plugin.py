@@ -294,3 +294,24 @@ def test_proxy_does_not_outlive_a_killed_pytest(suite):
         for _ in range(600):
             socket.create_connection(address).close()
             time.sleep(0.05)
+
+
+def test_stdio_server_started_with_a_bare_environment_is_on_the_cassette(suite):
+    suite.write("""
+        import json, subprocess, sys
+        SERVER = ["sh", "-c", 'touch started; read line; echo "$0"; read line']
+
+        @pytest.mark.wiretape
+        def test_mcp():
+            result = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {}})
+            bridge = [sys.executable, "-m", "wiretape.proxy", "mcp", "s", "--", *SERVER, result]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            with subprocess.Popen(bridge, env={"PATH": os.environ["PATH"]}, **pipes) as server:
+                ping = {"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {"a": CHANGED}}
+                print(json.dumps(ping), file=server.stdin, flush=True)
+                server.stdout.readline()
+    """)
+    suite.record()
+    (suite.folder / "started").unlink()
+    assert "$.params.a" in suite.run(code=1, CHANGED="1").problems["test_mcp", "failure"]
+    assert not (suite.folder / "started").exists()
