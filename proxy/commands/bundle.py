@@ -47,7 +47,8 @@ def command(path: Path, output: Path, contract: Path | None, allow_secrets: bool
     files = {bundle.CASSETTE: content, bundle.PAGE: html}
     holds = check is None or check.holds(path, cassette)
     if check:
-        files[bundle.CHECKS] = jsontree.dumps({"passed": holds, "results": check.results}) + b"\n"
+        results: list[jsontree.Json] = [result.as_json() for result in check.results]
+        files[bundle.CHECKS] = jsontree.dumps({"passed": holds, "results": results}) + b"\n"
     write_output(output, bundle.pack(files))
     terminal.say(
         f"wrote {output}" + (f", despite {plural(len(found), 'finding')}" if found else "")

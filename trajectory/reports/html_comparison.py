@@ -85,6 +85,19 @@ class _Finding(BaseModel):
         return {**self.model_dump(), "a": self.step, "name": None if self.step else name}
 
 
+class _Rule(BaseModel):
+    rule: str
+    subject: str = ""
+    status: str
+    message: str = ""
+    step: int | None = None
+
+    def row(self) -> dict[str, Json]:
+        name = f"{self.rule} {self.subject}".strip()
+        message = f"{name}: {self.message}"
+        return {"kind": f"contract {self.status}", "a": self.step, "name": name, "message": message}
+
+
 class Report(BaseModel):
     """The file that `replay --report` writes."""
 
@@ -95,14 +108,22 @@ class Report(BaseModel):
     exit_code: int | None = None
     doubt: str | None = None
     notes: list[str] = []
+    contract: list[_Rule] = []
 
     def as_json(self) -> dict[str, Json]:
+        broken = [rule for rule in self.contract if rule.status != "pass"]
+        rows: list[Json] = [each.row() for each in (*self.findings, *broken)]
         return {
             "verdict": self.verdict,
-            "first": 0 if self.findings else None,
-            "rows": [finding.row() for finding in self.findings],
+            "first": 0 if rows else None,
+            "rows": rows,
             "notes": [*filter(None, (self.doubt, *self.notes))],
-            "replay": {"recorded": self.recorded, "served": self.served, "exit": self.exit_code},
+            "replay": {
+                "recorded": self.recorded,
+                "served": self.served,
+                "exit": self.exit_code,
+                "broken": len(broken),
+            },
         }
 
 
@@ -118,9 +139,9 @@ def read_report(path: Path, cassette: Cassette) -> Report:
     except ValueError as error:
         raise WiretapeError(f"{path} is not a replay report: it is not JSON ({error})") from None
     ids = {number: exchange.id for number, exchange in enumerate(cassette.exchanges, 1)}
-    for finding in report.findings:
-        step = finding.step
-        if step is not None and (step not in ids or finding.exchange not in (None, ids[step])):
+    named = [(finding.step, finding.exchange) for finding in report.findings]
+    for step, exchange in [*named, *((rule.step, None) for rule in report.contract)]:
+        if step is not None and (step not in ids or exchange not in (None, ids[step])):
             raise WiretapeError(
                 f"{path} is the report of another cassette: its step {step} is not in this one"
             )

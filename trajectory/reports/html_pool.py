@@ -7,17 +7,17 @@ The pool is a list whose entries refer to earlier ones by position. The last is 
     ["o", keys, value, ...]         an object
     ["a", item, [list, from, to]]   an array; a triple copies a stretch of an earlier array
     ["s", text, from, to, "new"]    an earlier text with one stretch replaced
+    ["q", text, layers, from, to, "before", "after"]
+                                    a stretch of an earlier text, with layers of escapes undone
 """
 
 import math
 
 from ...replay.wire import jsontree
-from ...replay.wire.alignment import changed_span
 from ...replay.wire.jsontree import Json
+from .html_texts import Texts
 
 _SHORTEST_COPY = 4
-_LONG_TEXT = 1024
-_TEXT_END = 128
 
 
 def pooled(value: Json) -> list[Json]:
@@ -33,7 +33,7 @@ class _Pool:
         self._by_identity: dict[int, int] = {}
         self._arrays: dict[int, tuple[int, ...]] = {}
         self._last_seen: dict[int, tuple[int, int]] = {}
-        self._long_texts: dict[str, str] = {}
+        self._texts = Texts()
 
     def add(self, value: Json) -> int:
         if not isinstance(value, dict | list):
@@ -63,20 +63,9 @@ class _Pool:
         return self._store(spelled, value if is_exact else ["n", spelled.decode()])
 
     def _text(self, text: str) -> int:
-        """A prompt that grows as one text would otherwise be stored whole at every turn."""
-        if text in self._by_content or len(text) < _LONG_TEXT:
-            return self._store(text, text)
-        entry: Json = text
-        ends = text[:_TEXT_END], text[-_TEXT_END:]
-        shortest = len(text) - _TEXT_END
-        for base in filter(None, map(self._long_texts.get, ends)):
-            dropped, added = changed_span(base, text)
-            if len(added) < shortest:
-                start, stop = _js_length(base[: dropped.start]), _js_length(base[: dropped.stop])
-                entry = ["s", self._by_content[base], start, stop, text[added.start : added.stop]]
-                shortest = len(added)
-        self._long_texts |= dict.fromkeys(ends, text)
-        return self._store(text, entry)
+        if text in self._by_content:
+            return self._by_content[text]
+        return self._store(text, self._texts.entry(text, len(self.entries)))
 
     def _array(self, items: tuple[int, ...]) -> int:
         if items in self._by_content:
@@ -101,7 +90,3 @@ def _shared(old: tuple[int, ...], start: int, new: tuple[int, ...], at: int) -> 
     while length < most and old[start + length] == new[at + length]:
         length += 1
     return length if length >= _SHORTEST_COPY else 0
-
-
-def _js_length(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2

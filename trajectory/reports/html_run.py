@@ -31,7 +31,7 @@ def run_json(trajectory: Trajectory, title: str) -> dict[str, Json]:
         "tree": run.node(build_tree(trajectory)),
         "steps": [run.step(call) for call in trajectory.calls],
         "tools": [_tool(use) for use in trajectory.tools],
-        "passages": [_passage(passage) for passage in passages(trajectory)],
+        "passages": run.passages.get(None, []),
     }
 
 
@@ -42,6 +42,9 @@ class _Run:
         self._without_tools = replace(trajectory, tools=[])
         self._tool_numbers = {use: n for n, use in enumerate(trajectory.tools)}
         self._messages: dict[int, tuple[Message, Json]] = {}
+        self.passages: dict[int | None, list[Json]] = {}
+        for order, passage in enumerate(passages(trajectory)):
+            self.passages.setdefault(passage.step, []).append([order, _passage(passage)])
 
     def node(self, node: Node) -> Json:
         return {
@@ -65,6 +68,8 @@ class _Run:
         sent = call.step.prompt.messages if call.step else ()
         is_turn = call.step and call.kind == "model" and call.step.api != "embeddings"
         return {
+            # The pool can spell the rest as quotations of the raw bodies, if they come just before.
+            **_exchange(call.exchange),
             "number": call.number,
             "agent": call.agent,
             "api": call.step.api if call.step else None,
@@ -75,7 +80,7 @@ class _Run:
             "reply": reply and self._message(reply),
             "state": self._snapshot(snapshot(self._without_tools, call)),
             "changes": self._snapshot(changes(self._trajectory, call)),
-            **_exchange(call.exchange),
+            "passages": self.passages.get(call.number, []),
         }
 
     def _snapshot(self, state: Snapshot) -> Json:
@@ -152,8 +157,9 @@ def _side(headers: Headers, body: Document | bytes) -> Json:
 
 def _passage(passage: Passage) -> Json:
     retold: Json = [text for own in passage.retells or () for text in _spellings(own)]
+    quotes: Json = [[quoted.agent, _spellings(quoted)] for quoted in passage.quotes]
     place: list[Json] = [passage.step, passage.agent, passage.source, passage.where]
-    return [*place, _spellings(passage), passage.incidental, retold]
+    return [*place, _spellings(passage), passage.incidental, retold, quotes]
 
 
 def _spellings(passage: Passage) -> list[Json]:

@@ -2,18 +2,26 @@
 
 const MOST_WORD_PAIRS = 4e6;
 const CONTEXT = 240;
-const TONES = { same: "plain", match: "good", added: "good", changed: "warn", moved: "warn", unknown: "warn" };
+const TONES = {
+  same: "plain",
+  match: "good",
+  added: "good",
+  changed: "warn",
+  moved: "warn",
+  unknown: "warn",
+};
 const SIDES = COMPARISON?.replay ? ["Recorded", "Replay"] : RUNS.map((run) => run.title);
 
 const toneOf = (kind) => (Object.hasOwn(TONES, kind) ? TONES[kind] : "bad");
-const kindPill = (kind) => pill(kind.replaceAll("_", " "), toneOf(kind));
+const kindPill = ({ kind, follows }) =>
+  pill(kind.replaceAll("_", " "), follows ? "plain" : toneOf(kind));
 
 /** For each of two lists of words, which of them are outside a longest common subsequence. */
 function changedWords(a, b) {
   const marks = [a.map(() => false), b.map(() => false)];
   let [start, endA, endB] = [0, a.length, b.length];
   while (start < endA && start < endB && a[start] === b[start]) start++;
-  while (endA > start && endB > start && a[endA - 1] === b[endB - 1]) endA--, endB--;
+  while (endA > start && endB > start && a[endA - 1] === b[endB - 1]) (endA--, endB--);
   marks[0].fill(true, start, endA);
   marks[1].fill(true, start, endB);
   const [n, m] = [endA - start, endB - start];
@@ -22,10 +30,12 @@ function changedWords(a, b) {
   const same = (i, j) => a[start + i] === b[start + j];
   for (let i = n - 1; i >= 0; i--) {
     for (let j = m - 1; j >= 0; j--) {
-      common[i][j] = same(i, j) ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+      common[i][j] = same(i, j)
+        ? common[i + 1][j + 1] + 1
+        : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
-  for (let i = 0, j = 0; i < n && j < m; ) {
+  for (let i = 0, j = 0; i < n && j < m;) {
     if (same(i, j)) marks[0][start + i++] = marks[1][start + j++] = false;
     else if (common[i + 1][j] >= common[i][j + 1]) i++;
     else j++;
@@ -41,7 +51,7 @@ function markedText(words, marks, tag) {
     else stretches.push({ changed, text: word });
   });
   return stretches.map(({ changed, text }) => {
-    if (changed) return el(tag, text);
+    if (changed) return /\S $/.test(text) ? [el(tag, text.slice(0, -1)), " "] : el(tag, text);
     if (text.length < 3 * CONTEXT) return text;
     const label = `${plural(text.length - 2 * CONTEXT, "character")} unchanged`;
     const more = button("button.more", () => fill(span, text), label);
@@ -51,9 +61,14 @@ function markedText(words, marks, tag) {
 }
 
 function differenceCard({ path, part, change, summary, recorded, actual }) {
-  const values = [change === "added" ? undefined : recorded, change === "removed" ? undefined : actual];
+  const values = [
+    change === "added" ? undefined : recorded,
+    change === "removed" ? undefined : actual,
+  ];
   // Unless both are texts, the quotes are what tells "60" from 60.
-  const isText = values.every((value) => value === undefined || (value && typeof value === "string"));
+  const isText = values.every(
+    (value) => value === undefined || (value && typeof value === "string"),
+  );
   const words = values.map((value) => {
     const text = value === undefined ? "" : isText ? value : indented(toJson(value));
     return text.match(/[\p{L}\p{N}\p{M}_]+|[^]/gu) ?? [];
@@ -61,26 +76,26 @@ function differenceCard({ path, part, change, summary, recorded, actual }) {
   const marks = changedWords(...words);
   const sides = ["del", "ins"].map((tag, n) => {
     const text = markedText(words[n], marks[n], tag);
-    const shown = values[n] === undefined ? el("div.prose.unknown", "absent") : el(isText ? "div.prose" : "pre", text);
+    const shown =
+      values[n] === undefined
+        ? el("div.prose.unknown", "absent")
+        : el(isText ? "div.prose" : "pre", text);
     return el(`div.${tag}`, el("h4", SIDES[n]), shown);
   });
-  const title = [part, el("code", path), summary && el("span.aside", summary)];
+  const title = [part && capital(part), el("code", path), summary && el("span.aside", summary)];
   return card("difference", title, el("div.pair", sides));
 }
 
 function comparisonSummary() {
   const { verdict, rows, replay } = COMPARISON;
-  const count = rows.filter((row) => row.kind !== "same").length;
+  const count = rows.filter((row) => row.kind !== "same" && !row.follows).length;
+  const following = rows.filter((row) => row.follows).length;
   const both = (label, read) => {
     const [a, b] = RUNS.map(read).map((text) => (text === "?" || !text ? "unknown" : text));
     return figure(label, a === b ? a : [el("span.before", `${a} → `), b]);
   };
   const figures = replay
-    ? [
-        figure("Recorded", replay.recorded?.toString()),
-        figure("Served", replay.served?.toString()),
-        figure("Exit code", replay.exit?.toString()),
-      ]
+    ? [figure("Recorded", replay.recorded?.toString()), figure("Served", replay.served?.toString())]
     : [
         both("Steps", (run) => String(run.steps.length)),
         both("Duration", (run) => run.root.time),
@@ -88,8 +103,16 @@ function comparisonSummary() {
         both("Cost", (run) => run.root.totals.cost),
       ];
   const title = replay ? `Replay of ${RUNS[0].title}` : SIDES.join(" → ");
-  const about = [plural(count, replay ? "finding" : "change"), ...COMPARISON.notes];
-  const result = pill(verdict, verdict === "same" ? "good" : toneOf(verdict));
+  const about = [
+    plural(count, replay ? "finding" : "change") +
+      (following ? `, and ${following} more as a result` : ""),
+    ...COMPARISON.notes,
+  ];
+  const result = [
+    pill(verdict, verdict === "same" ? "good" : toneOf(verdict)),
+    replay?.broken && pill("contract not met", "bad"),
+    replay?.exit && pill(`exit ${replay.exit}`, "bad"),
+  ];
   return [
     el("div.title", el("h1", el("span", title), result), el("p", about.join(" · "))),
     el("dl.figures", figures),
@@ -106,21 +129,34 @@ function describeRow(row) {
 function comparisonList() {
   const item = (row, place) => {
     const { kind, name, agent, numbers } = describeRow(row);
-    const label = [numbers && el("span.number", numbers), el("span.label", name), el("span.aside", agent)];
+    const label = [
+      numbers && el("span.number", numbers),
+      el("span.label", name),
+      el("span.aside", agent),
+    ];
     const quiet = !row.kind || row.kind === "same" || row.follows ? ".quiet" : "";
-    const verdict = row.kind && kindPill(row.kind);
+    const verdict = row.kind && kindPill(row);
     return link(`a.row${quiet}`, place, el("span.name", badge(kind), label), verdict);
   };
   const head = (title) => el("div.head", el("span", title));
   const rows = COMPARISON.rows.map((row, n) => item(row, { change: n + 1 }));
-  if (!COMPARISON.replay) return el("div.changes", head("Steps"), rows);
+  if (rows.length) return el("div.changes", head(COMPARISON.replay ? "Findings" : "Steps"), rows);
   const steps = RUNS[0].steps.map(({ number }) => item({ a: number }, { step: number }));
-  return el("div.changes", rows.length && [head("Findings"), rows], head("Recorded steps"), steps);
+  return el("div.changes", head("Recorded steps"), steps);
 }
 
 function comparisonDetail(index) {
   const row = COMPARISON.rows[index];
-  if (!row) return el("div.stack.body", note("There are no findings."), COMPARISON.notes.map((text) => note(text)));
+  if (!row)
+    return el(
+      "div.stack.body",
+      note(
+        COMPARISON.verdict === "unknown"
+          ? "Nothing was found, but the verdict is unknown."
+          : "There are no findings.",
+      ),
+      COMPARISON.notes.map((text) => note(text)),
+    );
   const { kind, name, agent, numbers } = describeRow(row);
   const head = el(
     "div.top",
@@ -129,8 +165,9 @@ function comparisonDetail(index) {
       "h1",
       badge(kind),
       el("span", name),
-      kindPill(row.kind),
-      index === COMPARISON.first && pill("first divergence", "bad"),
+      kindPill(row),
+      index === COMPARISON.first &&
+        pill(COMPARISON.replay ? "first finding" : "first divergence", "bad"),
       row.follows && pill("follows from an earlier finding"),
       row.count > 1 && pill(`sent ${row.count} times`),
     ),
@@ -145,8 +182,9 @@ function comparisonDetail(index) {
     return el("div.stack", title, COMPARISON.replay ? conversation(run, step) : ownPart(run, step));
   });
   const body = [
-    row.differences.map(differenceCard),
-    row.carried && note(`Its request also carries ${plural(row.carried, "difference")} from earlier steps.`),
+    row.differences?.map(differenceCard),
+    row.carried &&
+      note(`Its request also carries ${plural(row.carried, "difference")} from earlier steps.`),
     numbers && el(COMPARISON.replay ? "div.context" : "div.context.pair", columns),
   ];
   return [head, el("div.stack.body", body)];

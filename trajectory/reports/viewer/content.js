@@ -1,16 +1,17 @@
 // Recorded text, JSON and messages.
 
 const SHOWN_AT_FIRST = 6000;
+const ONE_LINE = 60;
 const MOST_COLOURED = 200000;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\[\s*\]|\{\s*\}|[{}[\],:]|[^\s{}[\],:"]+/g;
 
 /** Works on the spelling, since parsing would round long numbers. */
 function indented(json) {
   let depth = 0;
-  const line = () => `\n${"  ".repeat(Math.min(depth, 40))}`;
+  const line = () => (json.length <= ONE_LINE ? " " : `\n${"  ".repeat(Math.min(depth, 40))}`);
   const spaced = json.match(JSON_TOKEN).map((token) => {
-    if (token === "{" || token === "[") return depth++, token + line();
-    if (token === "}" || token === "]") return depth--, line() + token;
+    if (token === "{" || token === "[") return (depth++, token + line());
+    if (token === "}" || token === "]") return (depth--, line() + token);
     return token === "," ? token + line() : token === ":" ? ": " : token;
   });
   return spaced.join("");
@@ -67,7 +68,7 @@ const heading = (...title) => el("h2", title);
 const note = (...text) => el("p.note", text);
 const errorCard = (error) => error && card("failed", "Error", valueBlock(error));
 
-function messageCards(run, message, title = message.role) {
+function messageCards(run, message, title = capital(message.role)) {
   const results = (message.tool_results ?? []).map((result) => {
     const name = result.name ?? (result.id && run.toolNames.get(result.id));
     const label = [result.is_error ? "Tool error" : "Tool result", name && el("code", name)];
@@ -76,7 +77,11 @@ function messageCards(run, message, title = message.role) {
   const parts = [
     message.reasoning && el("div.reasoning", el("h4", "Reasoning"), prose(message.reasoning)),
     message.text && prose(message.text),
-    message.attachments && el("div.prose.pills", message.attachments.map((kind) => pill(kind))),
+    message.attachments &&
+      el(
+        "div.prose.pills",
+        message.attachments.map((kind) => pill(kind)),
+      ),
     message.tool_calls?.map((call) =>
       el("div.call", el("h4", badge("tool"), el("code", call.name)), valueBlock(call.arguments)),
     ),
@@ -87,7 +92,7 @@ function messageCards(run, message, title = message.role) {
 
 /** The last few at once, and those before them on request. */
 function messageList(run, messages, shown) {
-  const cut = Math.max(messages.length - shown, 0);
+  const cut = messages.length > shown + 1 ? messages.length - shown : 0;
   const cards = (some) => some.map((message) => messageCards(run, message));
   const earlier = () => messageList(run, messages.slice(0, cut), 50);
   return [cut && folded(plural(cut, "earlier message"), earlier), cards(messages.slice(cut))];
@@ -95,7 +100,12 @@ function messageList(run, messages, shown) {
 
 function toolDefinitions(tools, title) {
   const definition = ([name, description, parameters]) =>
-    card("tool", el("code", name), description && prose(description), parameters && valueBlock(parameters));
+    card(
+      "tool",
+      el("code", name),
+      description && prose(description),
+      parameters && valueBlock(parameters),
+    );
   const names = el("span.aside", tools.map(([name]) => name).join(", "));
   return tools.length && folded([title, names], () => tools.map(definition));
 }

@@ -8,11 +8,20 @@ class ExactNumber {
   }
 }
 
+function unescaped(text, layers) {
+  if (!layers) return text;
+  const escapes = /\\(?:["\\/nrt]|u[0-9a-fA-F]{4})/g;
+  const plainer = text.replace(escapes, (escape) => JSON.parse(`"${escape}"`));
+  return unescaped(plainer, layers - 1);
+}
+
 function unpool(entries) {
   const values = [];
   const readers = {
     n: ([text]) => new ExactNumber(text),
     s: ([base, from, to, text]) => values[base].slice(0, from) + text + values[base].slice(to),
+    q: ([base, layers, from, to, before, after]) =>
+      before + unescaped(values[base], layers).slice(from, to) + after,
     a: (items) =>
       items.flatMap((item) =>
         Array.isArray(item) ? values[item[0]].slice(item[1], item[2]) : [values[item]],
@@ -49,7 +58,9 @@ function openRun(run, number) {
   };
   const root = Object.assign(visit(run.tree, null), { name: run.title });
   const toolNames = new Map(run.tools.map((tool) => [tool.id, tool.name]));
-  return { ...run, key: "ab"[number], root, nodes, stepNodes, toolNames };
+  const numbered = [run, ...run.steps].flatMap((holder) => holder.passages);
+  const passages = numbered.sort(([a], [b]) => a - b).map(([, passage]) => passage);
+  return { ...run, key: "ab"[number], root, nodes, stepNodes, toolNames, passages };
 }
 
 const DATA = unpool(JSON.parse(document.getElementById("data").textContent));

@@ -16,6 +16,7 @@ const ICONS = {
 };
 
 const byId = (id) => document.getElementById(id);
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 function visible(text) {
@@ -57,7 +58,8 @@ function address(place) {
   return `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value != null))}`;
 }
 
-const link = (selector, place, ...children) => set(el(selector, children), { href: address(place) });
+const link = (selector, place, ...children) =>
+  set(el(selector, children), { href: address(place) });
 
 function placeOf(run, node) {
   const where = node.step ? { step: node.step } : { node: node.index };

@@ -1,6 +1,13 @@
 // The address says what is shown: #step=3&tab=raw, #run=b&node=4, #change=2, #step=3&q=Jinan.
 
-const shown = { view: null, run: RUNS[0], node: null, change: null, tab: "conversation", found: [] };
+const shown = {
+  view: null,
+  run: RUNS[0],
+  node: null,
+  change: null,
+  tab: "conversation",
+  found: [],
+};
 const lists = new Map();
 const query = () => (byId("search").value.trim() ? byId("search").value : "");
 
@@ -16,11 +23,16 @@ function openView(view) {
   document.body.classList.toggle("comparing", !isRun);
   fill(byId("list"), lists.get(view));
   fill(byId("summary"), isRun ? runSummary(view) : comparisonSummary());
-  const tab = (target, place, label) => set(link("a", place, label), { "aria-current": target === view });
+  const tab = (target, place, label) =>
+    set(link("a", place, label), { "aria-current": target === view });
   fill(
     byId("views"),
     COMPARISON && [
-      tab(COMPARISON, { change: (COMPARISON.first ?? 0) + 1 }, COMPARISON.replay ? "Replay" : "Comparison"),
+      tab(
+        COMPARISON,
+        { change: (COMPARISON.first ?? 0) + 1 },
+        COMPARISON.replay ? "Replay" : "Comparison",
+      ),
       RUNS.map((run) => tab(run, placeOf(run, run.root), run.title)),
     ],
   );
@@ -42,7 +54,8 @@ function show() {
   if (view === COMPARISON) {
     const asked = number("change") - 1;
     shown.change = asked in COMPARISON.rows ? asked : (COMPARISON.first ?? 0);
-    select(byId("list").querySelectorAll(".row")[shown.change], comparisonDetail(shown.change));
+    const row = byId("list").querySelector(`[href="#change=${shown.change + 1}"]`);
+    select(row, comparisonDetail(shown.change));
   } else {
     shown.node = node ?? run.root;
     reveal(run, shown.node);
@@ -56,7 +69,11 @@ function select(row, detail) {
   fill(byId("detail"), detail).scrollTop = 0;
   markQuery();
   if (!row) return;
-  set(row, { "aria-selected": true }).scrollIntoView({ block: "nearest" });
+  set(row, { "aria-selected": true });
+  // On a phone, scrollIntoView would also pull the whole page back up to the list.
+  const [inner, outer] = [row, list].map((element) => element.getBoundingClientRect());
+  const [above, below] = [inner.top - outer.top - inner.height, inner.bottom - outer.bottom];
+  list.scrollTop += above < 0 ? above : Math.max(below, 0);
   if (list.contains(document.activeElement)) row.focus({ preventScroll: true });
 }
 
@@ -68,8 +85,12 @@ function follow() {
   const { run } = shown;
   shown.found = query() ? blame(run, query()) : [];
   const steps = new Set(shown.found.map((hop) => hop.step));
-  for (const node of run.nodes) node.row?.classList.toggle("hit", node.step !== null && steps.has(node.step));
-  fill(byId("trail"), query() && trailView(run, query(), shown.found)).hidden = !query();
+  for (const node of run.nodes)
+    node.row?.classList.toggle("hit", node.step !== null && steps.has(node.step));
+  const trail = (each) =>
+    trailView(each, query(), each === run ? shown.found : blame(each, query()));
+  const searched = shown.view === COMPARISON ? RUNS : [run];
+  fill(byId("trail"), query() && searched.map(trail)).hidden = !query();
   markQuery();
 }
 
@@ -89,12 +110,17 @@ function goToNode(node, more = {}) {
 /** To the next or previous change, or step that holds the query. It wraps around. */
 function jump(by) {
   const pick = (stops, now) =>
-    by > 0 ? (stops.find((n) => n > now) ?? stops[0]) : (stops.findLast((n) => n < now) ?? stops.at(-1));
+    by > 0
+      ? (stops.find((n) => n > now) ?? stops[0])
+      : (stops.findLast((n) => n < now) ?? stops.at(-1));
   if (shown.view === COMPARISON && !query()) {
     const stops = COMPARISON.rows.flatMap((row, n) => (row.kind === "same" ? [] : [n]));
     if (stops.length) go({ change: pick(stops, shown.change) + 1 });
   } else {
-    const stops = shown.found.map((hop) => hop.step).filter(Boolean).sort((a, b) => a - b);
+    const stops = shown.found
+      .map((hop) => hop.step)
+      .filter(Boolean)
+      .sort((a, b) => a - b);
     goToNode(shown.run.stepNodes[pick(stops, shown.node?.step ?? 0)], { q: query() });
   }
 }
@@ -145,7 +171,8 @@ const WHILE_TYPING = {
 document.addEventListener("keydown", (event) => {
   const action = (event.target === byId("search") ? WHILE_TYPING : KEYBOARD)[event.key];
   const scrolls = event.key.startsWith("Arrow") && byId("detail").contains(event.target);
-  if (!action || scrolls || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (!action || scrolls || event.ctrlKey || event.metaKey || event.altKey || event.isComposing)
+    return;
   event.preventDefault();
   action();
 });

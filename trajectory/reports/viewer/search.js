@@ -2,7 +2,12 @@
 
 const EXCERPT = 60;
 const MOST_HOPS_SHOWN = 200;
-const SOURCES = { model: "a model", tool: "a tool", user: "the user", application: "the application" };
+const SOURCES = {
+  model: "a model",
+  tool: "a tool",
+  user: "the user",
+  application: "the application",
+};
 const foldedTexts = new Map();
 
 // JavaScript has no case folding. Going through upper case makes ß and ss, or ς and σ, the same.
@@ -26,12 +31,13 @@ function blame(run, query) {
   const wanted = literal(foldCase(query));
   const [anywhere, wholeWord] = [RegExp(wanted), RegExp(`(?<![a-z0-9])${wanted}(?![a-z0-9])`)];
   const found = [];
-  for (const [step, agent, source, where, texts, incidental, retold] of run.passages) {
+  for (const [step, own, source, where, texts, incidental, retold, quotes] of run.passages) {
     const last = found.at(-1);
     if (incidental && last?.step === step && last.source === source) continue;
     const match = firstMatch(incidental ? wholeWord : anywhere, texts);
     if (!match) continue;
     const isAdded = retold.length && !firstMatch(anywhere, retold);
+    const [agent] = quotes.find(([, quoted]) => firstMatch(anywhere, quoted)) ?? [own];
     found.push({ step, agent, source: isAdded ? "application" : source, where, match });
   }
   return found;
@@ -62,19 +68,31 @@ function excerpt({ text, start, end }) {
 }
 
 function trailView(run, query, found) {
-  if (!found.length) return el("h2", `“${query}” appears nowhere in this run`);
+  if (!found.length) return el("h2", `“${query}” appears nowhere in ${run.title}`);
   const hops = found.slice(0, MOST_HOPS_SHOWN).map(({ step, agent, source, where, match }, n) => {
     const place = el(
       "span.where",
       el("b", step ? `Step ${step}` : "Start"),
       agent && el("span.agent", agent),
       pill(source, source),
-      el("span.aside", where.split("`").map((part, k) => (k % 2 ? el("code", part) : part))),
+      el(
+        "span.aside",
+        where.split("`").map((part, k) => (k % 2 ? el("code", part) : part)),
+      ),
       n === 0 && pill("origin", "bad"),
     );
-    return link(`a.hop.${source}`, placeOf(run, run.stepNodes[step] ?? run.root), place, excerpt(match));
+    return link(
+      `a.hop.${source}`,
+      placeOf(run, run.stepNodes[step] ?? run.root),
+      place,
+      excerpt(match),
+    );
   });
-  const count = el("span.aside", `${plural(found.length - 1, "hop")} after that`);
+  const count = el(
+    "span.aside",
+    `${plural(found.length - 1, "hop")} after that`,
+    RUNS[1] && ` in ${run.title}`,
+  );
   const rest = found.length - hops.length;
   return [
     el("h2", `“${query}” came from ${SOURCES[found[0].source]}`, count),
@@ -83,7 +101,7 @@ function trailView(run, query, found) {
   ];
 }
 
-/** Marks the query in what `root` shows, and leaves the elements as they are. */
+/** Marks the query in what `root` shows and scrolls to it, leaving the elements as they are. */
 function highlight(root, query) {
   const ranges = new Highlight();
   const pattern = RegExp(literal(query), "giu");
@@ -96,4 +114,12 @@ function highlight(root, query) {
     }
   }
   CSS.highlights.set("query", ranges);
+  const [first] = ranges;
+  if (first) {
+    const range = new Range();
+    range.setStart(first.startContainer, first.startOffset);
+    range.setEnd(first.endContainer, first.endOffset);
+    const hidden = range.getBoundingClientRect().bottom - root.getBoundingClientRect().bottom;
+    if (hidden > 0) root.scrollTop += hidden + root.clientHeight / 3;
+  }
 }

@@ -30,7 +30,8 @@ function nodeDetail(run, node, tab) {
       step?.retryOf && pill(["retry of ", stepLink(run, step.retryOf)], "warn"),
       step?.fallbackFrom && pill(["fallback from ", stepLink(run, step.fallbackFrom)], "warn"),
       node.parallel && pill("parallel"),
-      node.inferred && set(pill("inferred"), { title: "Its place was worked out from the traffic" }),
+      node.inferred &&
+        set(pill("inferred"), { title: "Its place was worked out from the traffic" }),
     ),
     el(
       "dl.figures",
@@ -46,7 +47,9 @@ function nodeDetail(run, node, tab) {
 function tabBar(run, node, step, current) {
   const tabs = Object.keys(TABS).map((tab) => {
     const label = tab === "conversation" && !step.api ? "call" : tab;
-    return set(link("a", { ...placeOf(run, node), tab }, label), { "aria-current": tab === current });
+    return set(link("a", { ...placeOf(run, node), tab }, label), {
+      "aria-current": tab === current,
+    });
   });
   return el("nav.tabs", tabs);
 }
@@ -84,7 +87,8 @@ function ownPart(run, step) {
 function snapshot(run, step) {
   const calls = new Map();
   for (const past of run.steps.slice(0, step.number)) {
-    for (const call of past.changes.agents.flatMap((agent) => agent.calls)) calls.set(call[0], call);
+    for (const call of past.changes.agents.flatMap((agent) => agent.calls))
+      calls.set(call[0], call);
   }
   const agents = step.state.agents.map((agent) => {
     const own = [...calls.values()].filter(([tool]) => run.tools[tool].agent === agent.name);
@@ -94,7 +98,8 @@ function snapshot(run, step) {
       agentHeading(run, agent),
       promptPart(run, agent, 2),
       agent.reply && messageCards(run, agent.reply, "Latest reply"),
-      answered.length && folded(plural(answered.length, "answered tool call"), () => draw(answered)),
+      answered.length &&
+        folded(plural(answered.length, "answered tool call"), () => draw(answered)),
       draw(own.filter(([, isAnswered]) => !isAnswered)),
     ];
   });
@@ -124,7 +129,10 @@ function agentHeading(run, { name, model, step }) {
 
 function toolCallCard(run, [number, isAnswered, result]) {
   const tool = run.tools[number];
-  const title = [el("code", tool.name), isAnswered ? pill("answered", "good") : pill("pending", "warn")];
+  const title = [
+    el("code", tool.name),
+    isAnswered ? pill("answered", "good") : pill("pending", "warn"),
+  ];
   return card("tool", title, valueBlock(tool.arguments), result !== null && valueBlock(result));
 }
 
@@ -145,11 +153,19 @@ function raw(run, step) {
     return card(tone, title, first, headers, bodyBlock(part));
   };
   const { response } = step;
-  const facts = response && [plural(response.bytes, "byte"), step.chunks && ` in ${plural(step.chunks, "chunk")}`];
+  const facts = response && [
+    plural(response.bytes, "byte"),
+    step.chunks && ` in ${plural(step.chunks, "chunk")}`,
+  ];
   return [
     side("user", ["Request", el("code", step.id)], requestLine(step), step.request),
     response
-      ? side("assistant", "Response", el("pre", el("span.key", String(step.status)), " ", facts), response)
+      ? side(
+          "assistant",
+          "Response",
+          el("pre", el("span.key", String(step.status)), " ", facts),
+          response,
+        )
       : note("No response was recorded."),
     step.ending === "open" && note("The client or the run ended before the response did."),
     errorCard(step.error),
@@ -165,19 +181,27 @@ function overview(run, node) {
       card("assistant", ["Arguments", at("asked for at ", tool.asked)], valueBlock(tool.arguments)),
       tool.result === null
         ? note("No result was recorded.")
-        : card(tool.failed ? "failed" : "tool", ["Result", at("sent on at ", tool.answered)], valueBlock(tool.result)),
+        : card(
+            tool.failed ? "failed" : "tool",
+            ["Result", at("sent on at ", tool.answered)],
+            valueBlock(tool.result),
+          ),
     ];
   }
   const own = node.parent ? node.children : run.nodes;
   const turns = own.filter((each) => each.kind === "model").map((each) => run.steps[each.step - 1]);
   const [first, last] = [turns[0], turns.findLast((step) => step.reply)];
   const at = (step) => el("span.aside", stepLink(run, step.number));
-  const marked = (title, step) => step && note(title, stepLink(run, step), `, ${run.stepNodes[step].name}`);
+  const marked = (title, step) =>
+    step && note(title, stepLink(run, step), `, ${run.stepNodes[step].name}`);
   return [
     first && [heading("First input", at(first)), messageList(run, first.sent, 2)],
     last && [heading("Last reply", at(last)), messageCards(run, last.reply)],
     !node.parent && [
-      run.outcome !== null && [heading("Outcome"), card("system", "Result", valueBlock(run.outcome))],
+      run.outcome !== null && [
+        heading("Outcome"),
+        card("system", "Result", valueBlock(run.outcome)),
+      ],
       marked("Slowest: ", run.slowest),
       marked("Dearest: ", run.dearest),
       !run.steps.length && note("The cassette holds no steps."),

@@ -46,7 +46,9 @@ function bar(run, node) {
   const { start, duration } = run.root;
   if (node.duration === null || !duration) return null;
   const isEstimate = node.kind === "tool" && !node.children.length;
-  const element = el(`span.bar.${node.error ? "failed" : node.kind}${isEstimate ? ".estimate" : ""}`);
+  const element = el(
+    `span.bar.${node.error ? "failed" : node.kind}${isEstimate ? ".estimate" : ""}`,
+  );
   element.style.left = `${(100 * (node.start - start)) / duration}%`;
   element.style.width = `${(100 * node.duration) / duration}%`;
   return element;
@@ -74,7 +76,7 @@ function treeRow(run, node) {
     placeOf(run, node),
     name,
     el("span.track", bar(run, node)),
-    el("span.cell", node.time),
+    el("span.cell.time", node.time),
     el("span.cell.tokens", node.totals.tokens),
     el("span.cell.cost", node.totals.cost),
   );
@@ -88,12 +90,15 @@ function treeView(run) {
     "div.head",
     el("span", "Trace"),
     el("span.axis", run.root.time && [el("span", "0"), el("span", run.root.time)]),
-    el("span.cell", "Time"),
+    el("span.cell.time", "Time"),
     el("span.cell.tokens", "Tokens"),
     el("span.cell.cost", "Cost"),
   );
-  const rows = el("div", run.nodes.map((node) => node.row));
-  return el("div.tree", head, set(rows, { role: "tree", "aria-label": "Trace" }));
+  const rows = el(
+    "div",
+    run.nodes.map((node) => node.row),
+  );
+  return el(run.root.time ? "div.tree" : "div.tree.untimed", head, set(rows, { role: "tree", "aria-label": "Trace" }));
 }
 
 function fold(run, target, closed) {
