@@ -1,0 +1,16 @@
+"""One-call tests, marked for the plugin that $MARKER names."""
+
+import os
+
+import pytest
+from openai import OpenAI
+
+client = OpenAI()
+pytestmark = getattr(pytest.mark, os.environ["MARKER"])
+
+
+@pytest.mark.parametrize("n", range(int(os.environ["TESTS"])))
+def test_one_call(n: int) -> None:
+    messages = [{"role": "user", "content": f"Question {n}?"}]
+    answer = client.chat.completions.create(model="gpt-4o-mini", messages=messages)
+    assert "parcels" in answer.choices[0].message.content
