@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import click
 
 from ..replay.errors import WiretapeError
-from .output import check_output, write_output
+from .output import check_output, opening, write_output
 
 if TYPE_CHECKING:
     from ..trajectory.reports.cases import Suite
 
-_OPENINGS = (b'<testsuites name="wiretape"', b"<!-- wiretape -->")
+_OPENINGS = (b'<testsuites name="wiretape"', b"<!-- wiretape -->", b'{\n  "verdict": ')
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,8 @@ class CiReports:
 def discard_earlier(path: Path) -> None:
     """An earlier run's report must not pass for this one's. Any other file may be an input."""
     with suppress(OSError):  # `check_output` names the cause.
-        if not path.is_file() or _is_job_summary(path):
+        if _is_job_summary(path) or not opening(path).startswith(_OPENINGS):
             return
-        with path.open("rb") as file:
-            if not file.read(64).startswith(_OPENINGS):
-                return
         path.write_bytes(b"")
         if not path.is_symlink():
             path.unlink()

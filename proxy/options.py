@@ -44,6 +44,15 @@ def _report_file(context: click.Context, _: click.Parameter, path: Path | None) 
     return path
 
 
+# Eager, so that the earlier file is gone even if another option is refused.
+_REPORT_FILE: dict[str, Any] = {
+    "type": FILE,
+    "metavar": "FILE",
+    "is_eager": True,
+    "callback": _report_file,
+}
+
+
 def ci_reports(function: Callable[..., int]) -> Any:
     """Three options, which reach the command as `reports`."""
 
@@ -51,16 +60,11 @@ def ci_reports(function: Callable[..., int]) -> Any:
     def command(junit: Path | None, markdown: Path | None, github: bool, **others: Any) -> int:
         return function(reports=CiReports(junit, markdown, github), **others)
 
-    # Eager, so that the earlier file is gone even if another option is refused.
-    file: dict[str, Any] = {
-        "type": FILE,
-        "metavar": "FILE",
-        "is_eager": True,
-        "callback": _report_file,
-    }
     return together(
-        click.option("--junit", help="Write the results as JUnit XML.", **file),
-        click.option("--markdown", help="Write them as Markdown, or add to a job summary.", **file),
+        click.option("--junit", help="Write the results as JUnit XML.", **_REPORT_FILE),
+        click.option(
+            "--markdown", help="Write them as Markdown, or add to a job summary.", **_REPORT_FILE
+        ),
         click.option("--github", is_flag=True, help="Print GitHub Actions annotations."),
     )(command)
 
@@ -135,7 +139,7 @@ matching = together(
 )
 
 replaying = together(
-    click.option("--report", type=FILE, metavar="FILE", help="Write the verdict as JSON."),
+    click.option("--report", help="Write the verdict as JSON.", **_REPORT_FILE),
     click.option(
         "--expect",
         type=FILE,

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -11,8 +13,10 @@ from ..replay.errors import WiretapeError
 from ..replay.wire import jsontree
 from ..replay.wire.jsontree import Json
 
+_HEADER = re.compile(rb'\A[^{]{0,16}\{.*"wiretape": ?\d')
 
-def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+
+def check_output(path: Path, inputs: Iterable[Path] = (), *, is_cassette: bool = False) -> None:
     """Refuse before the work is done, not after."""
     if any(path.exists() and other.exists() and path.samefile(other) for other in inputs):
         raise WiretapeError(f"cannot write {path}: it is also this command's input")
@@ -22,6 +26,17 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise WiretapeError(f"cannot write {path}: {error.strerror}") from None
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise WiretapeError(f"cannot write {path}: it is a folder, or not writable")
+    if not is_cassette and _HEADER.search(opening(path)):
+        raise WiretapeError(f"will not write over the cassette {path}. Is a file name missing?")
+
+
+def opening(path: Path) -> bytes:
+    """The first bytes of a regular file, if there is one to read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4096)
+    return b""
 
 
 def write_output(path: Path, content: bytes) -> None:

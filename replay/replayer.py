@@ -15,6 +15,7 @@ from .matching.matcher import Match, Matcher, Nearest
 from .matching.order import Schedule, last_byte
 from .matching.rules import Rule
 from .outcome import outcome_finding
+from .redaction.cleaner import Cleaner
 from .redaction.redactor import Redactor
 from .settings import Settings
 from .text import plural
@@ -43,7 +44,11 @@ class Replayer:
         self.settings = settings
         self.variations: list[Nearest] = []
         self._lenient = lenient
-        self._redactor = Redactor(environment, settings.redact)
+        self._redactor = (
+            Cleaner(environment, settings.redact, live=True)
+            if cassette.header.cleaned
+            else Redactor(environment, settings.redact)
+        )
         self._matcher = Matcher(
             cassette, settings, self._redactor, now, fork.withheld(cassette) if fork else ()
         )

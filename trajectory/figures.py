@@ -38,4 +38,5 @@ def cost(totals: Totals) -> str:
         return ""
     if totals.without_cost == totals.model_calls:
         return "?"
-    return "≥" * bool(totals.without_cost) + dollars(totals.cost)
+    text = dollars(totals.cost)
+    return "≥" + text.replace("<$0.00001", "$0") if totals.without_cost else text

@@ -66,6 +66,6 @@ def command(
         raise WiretapeError("--times goes with --fault")
     parent, settings = replayable(path), load_settings().with_flags(**flags)
     plan = Fork(step_number(parent, step) - 1, live, bool(patches or fault), fault, times)
-    check_output(output, [path])
+    check_output(output, [path], is_cassette=True)
     with CassetteWriter(output, overwrite=overwrite) as writer:
         return fork(path, parent, plan, patches, writer, Launch(words), settings)

@@ -25,7 +25,7 @@ def command(source: Path, output: Path, overwrite: bool) -> int:
     """
     from ...replay.importers.load import import_cassette
 
-    check_output(output, [source])
+    check_output(output, [source], is_cassette=True)
     with CassetteWriter(output, overwrite=overwrite) as writer:
         redactor = Redactor(os.environ, load_settings().redact)
         cassette = import_cassette(source, os.environ, redactor=redactor, warn=terminal.warn)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from ...replay.cassette import integrity
 from ...replay.cassette.reader import read_cassette
 from ...replay.cassette.writer import CassetteWriter
 from ...replay.redaction.cleaner import Cleaner
@@ -26,7 +27,9 @@ def command(path: Path, output: Path, overwrite: bool) -> int:
     The copy replays like the original, which is left alone.
     """
     cassette, patterns = read_cassette(path), load_settings().redact
-    check_output(output, [path])
+    check_output(output, [path], is_cassette=True)
+    if fault := integrity.fault(integrity.as_written(integrity.read_bytes(path))):
+        terminal.warn(f"the copy gets a fresh hash, though {path} fails `verify`: {fault}")
     with CassetteWriter(output, overwrite=overwrite) as writer:
         writer.finish(Cleaner(os.environ, patterns).cassette(cassette))
     if left := scan(read_cassette(output), os.environ, patterns):

@@ -4,10 +4,11 @@ from pathlib import Path
 import click
 
 from ...replay.cassette.reader import read_cassette
+from ...replay.errors import CassetteError
 from ...replay.settings import load_settings
 from ...replay.text import plural
 from ...replay.wire.jsontree import Json
-from ...trajectory.scan import scan
+from ...trajectory.scan import Exposure, scan
 from .. import options, terminal
 from ..output import print_json
 from ..views.scan import print_exposures
@@ -22,19 +23,25 @@ def command(paths: tuple[Path, ...], as_json: bool) -> int:
     It names each place and never prints the value. Scanning is best effort.
     """
     patterns = load_settings().redact
-    scanned = [(path, scan(read_cassette(path), os.environ, patterns)) for path in paths]
+    scanned: list[tuple[Path, list[Exposure]]] = []
+    for path in paths:
+        try:
+            scanned.append((path, scan(read_cassette(path), os.environ, patterns)))
+        except CassetteError as error:  # One bad file must not hide what the others hold.
+            terminal.say(f"error: {error}", "red")
+    unread = len(paths) - len(scanned)
     count = sum(len(found) for _, found in scanned)
     if as_json:
         cassettes: list[Json] = [
             {"path": str(path), "findings": [each.as_json() for each in found]}
             for path, found in scanned
         ]
-        print_json({"clean": not count, "cassettes": cassettes})
+        print_json({"clean": not count and not unread, "cassettes": cassettes})
     elif count:
         for path, found in scanned:
             print_exposures(path, found)
         cure = "For a cleaned copy: wiretape redact CASSETTE -o COPY"
         terminal.say(f"{plural(count, 'finding')}. {cure}", "red")
-    else:
+    elif not unread:
         terminal.say(f"found nothing in {plural(len(paths), 'cassette')}")
-    return 1 if count else 0
+    return 2 if unread else 1 if count else 0

@@ -51,6 +51,7 @@ def header_line(header: Header, *, partial: bool) -> bytes:
         routes=header.routes or None,
         source=header.source,
         parent=header.parent and asdict(header.parent),
+        cleaned=header.cleaned or None,
     )
 
 

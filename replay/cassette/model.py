@@ -129,6 +129,8 @@ class Header:
     cwd: str | None = None
     """Where `command` ran, relative to the cassette's folder."""
     parent: Parent | None = None
+    cleaned: bool = False
+    """Whether personal data was masked too, as it then is in what a replay reports."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,6 +81,8 @@ class _Reader:
         return Cassette(self._header, tuple(exchanges), tuple(self._events), self._closing)
 
     def _take(self, raw: bytes) -> None:
+        if self._header is None and raw.startswith(b"PK\3\4"):
+            raise CassetteError(f"{self._path} is a zip. A bundle's cassette has to be unpacked.")
         value = jsontree.container(raw) if self._header is None else _parse(raw)
         if self._header is None:
             self._check_version(value)
@@ -98,6 +100,7 @@ class _Reader:
                     source=line.get("source"),
                     cwd=line.get("cwd"),
                     parent=Parent(**parent) if (parent := line.get("parent")) else None,
+                    cleaned=line.get("cleaned", False),
                 )
             case "exchange":
                 self._add(line)

@@ -57,6 +57,7 @@ _LINES = {
     "header": _object(
         {"type": _TEXT},
         partial=_FLAG,
+        cleaned=_FLAG,
         recorded_at=core.nullable_schema(core.datetime_schema(tz_constraint="aware")),
         command=_TEXTS,
         cwd=_NAME,

@@ -42,9 +42,21 @@ def fits(recorded: str, actual: str) -> bool:
         else:
             kind = slot["kind"] or "card"
             places = [end for (k, start), end in values.items() if k == kind and start in ends]
-            places += [start + len(slot[0]) for start in ends if actual.startswith(slot[0], start)]
+            for mark in (slot[0], _as_live(slot[0])):
+                places += [start + len(mark) for start in ends if actual.startswith(mark, start)]
         ends = {end + len(literal) for end in places if actual.startswith(literal, end)}
     return len(actual) in ends
+
+
+def with_live_stand_ins(recorded: str, actual: str) -> str:
+    """`recorded`, less the numbers that `actual` lacks, so that a finding shows what changed."""
+    if PLACEHOLDER not in actual:
+        return recorded
+    pairs = zip(*map(personal.STAND_IN.finditer, (recorded, actual)), strict=False)
+    found = [
+        Edit(old.start(), old.end(), new[0]) for old, new in pairs if new[0] == _as_live(old[0])
+    ]
+    return edits.apply(recorded, found)
 
 
 def fits_number(recorded: Json, actual: Json) -> bool:
@@ -77,6 +89,10 @@ def with_live_base64(recorded: str, actual: str, is_masked: Callable[[str, str],
         if occur_in(old.text) and (new := next(twins, None)):
             found.append(Edit(old.start, old.end, new.spelling))
     return edits.apply(recorded, found)
+
+
+def _as_live(stand_in: str) -> str:
+    return re.sub(r"\d+(?=__)", str(personal.LIVE), stand_in)
 
 
 def _places(literal: str, text: str, start: int) -> Iterator[int]:

@@ -105,7 +105,7 @@ class Tolerance:
         if opened == actual or self._is_masked(opened, actual):
             self.redacted.append(path)
             return actual
-        return recorded
+        return placeholders.with_live_stand_ins(recorded, actual)
 
     def _is_masked(self, recorded: str, actual: str) -> bool:
         if not placeholders.occur_in(recorded) and not self.run.redactor.has_patterns:

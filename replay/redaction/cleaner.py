@@ -1,4 +1,4 @@
-"""Redaction for a cassette that is to be shared: personal data too, and inside base64."""
+"""Redaction for a cassette that is to be shared: personal data too."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import override
 
 from ..cassette.model import Cassette, Header
 from ..wire import deltas, edits
-from ..wire.base64text import find_encoded
+from ..wire.base64text import SHORTEST
 from ..wire.edits import Edit
 from ..wire.jsontree import Json
 from . import personal
@@ -15,10 +15,18 @@ from .redactor import Redactor
 
 
 class Cleaner(Redactor):
+    _shortest_base64 = SHORTEST
+
     def __init__(
-        self, environment: Mapping[str, str], patterns: Sequence[re.Pattern[str]] = ()
+        self,
+        environment: Mapping[str, str],
+        patterns: Sequence[re.Pattern[str]] = (),
+        *,
+        live: bool = False,
     ) -> None:
+        """`live`: for a replay's requests, whose values have no number in the cassette."""
         super().__init__(environment, patterns)
+        self._live = live
         self._numbers: dict[str, int] = {}
 
     def cassette(self, cassette: Cassette) -> Cassette:
@@ -38,6 +46,7 @@ class Cleaner(Redactor):
             routes={name: self.url(url) for name, url in header.routes.items()},
             cwd=header.cwd and self.text(header.cwd),
             parent=parent and replace(parent, cassette=self.text(parent.cassette)),
+            cleaned=True,
         )
 
     @override
@@ -84,7 +93,5 @@ class Cleaner(Redactor):
             # Numbered, so that two people are still two to the agent that reads the copy.
             value = text[found.start : found.end].replace("%40", "@")
             number = self._numbers.setdefault(value, len(self._numbers) + 1)
+            number = personal.LIVE if self._live else number
             yield Edit(found.start, found.end, personal.stand_in(found.kind, number))
-        for encoded in find_encoded(text):
-            if (cleaned := self.text(encoded.text)) != encoded.text:
-                yield encoded.holding(cleaned)

@@ -11,6 +11,9 @@ type Kind = Literal["email", "card", "home"]
 CARD_AS_NUMBER = 1111111111111111
 """Stands for a card that was a JSON number, and has to stay one. No card has this number."""
 
+LIVE = 0
+"""The number in the stand-in for a value that a replayed agent sent."""
+
 STAND_IN = re.compile(rf"{PLACEHOLDER}(?P<kind>email|card|home)\d+__|\b{CARD_AS_NUMBER}\b")
 """It holds the plain placeholder, so all that treats a redacted value as unknown treats it so."""
 

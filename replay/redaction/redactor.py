@@ -11,6 +11,7 @@ from ..cassette.editing import with_body
 from ..cassette.model import Document, Event, Exchange, Headers, Request, Response, header
 from ..routes import is_provider
 from ..wire import deltas, edits, jsontree
+from ..wire.base64text import find_encoded
 from ..wire.edits import Edit
 from ..wire.jsontree import Json
 from . import names
@@ -29,6 +30,9 @@ _FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
 
 
 class Redactor:
+    _shortest_base64 = 24
+    """Enough for any key shape, and longer than the words that a prompt is full of."""
+
     def __init__(
         self, environment: Mapping[str, str], patterns: Sequence[re.Pattern[str]] = ()
     ) -> None:
@@ -216,3 +220,6 @@ class Redactor:
                 self.secrets.learn(text[edit.start : edit.end])
             yield edit
         yield from self.secrets.find(text)
+        for encoded in find_encoded(text, self._shortest_base64):
+            if (masked := self.text(encoded.text)) != encoded.text:
+                yield encoded.holding(masked)

@@ -2,11 +2,16 @@
 
 import base64
 import re
+import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .edits import Edit
 
+SHORTEST = 12
+
+_CHARACTERS = (string.ascii_letters + string.digits + "+/-_=\\\r\n").encode()
+_AS_MARKS = bytes(ord("x" if byte in _CHARACTERS else " ") for byte in range(256))
 _BREAK = r"\r?\n|(?:\\{1,8}r)?\\{1,8}n"
 _RUN = re.compile(
     r"\\(?:u[0-9a-fA-F]{4}|[nrt])"  # An escape's letters are no part of what follows it.
@@ -34,14 +39,24 @@ class Encoded(NamedTuple):
         return Edit(self.start, self.end, new)
 
 
-def find_encoded(text: str) -> Iterator[Encoded]:
-    for run in _RUN.finditer(text):
+def find_encoded(text: str, shortest: int = SHORTEST) -> Iterator[Encoded]:
+    for run in _runs(text, shortest):
         if not run.lastgroup:
             continue
         if whole := _decoded(run):
             yield whole
         elif len(run[0]) < 2048 and ("/" in run[0] or run["wrapped"]):  # As in a URL's path.
             yield from filter(None, map(_decoded, _SEGMENT.finditer(text, *run.span())))
+
+
+def _runs(text: str, shortest: int) -> Iterator[re.Match[str]]:
+    """The pattern is slow, so it sees only the long stretches of base64's characters."""
+    if len(text) < shortest:
+        return
+    marks, end = text.encode("ascii", "replace").translate(_AS_MARKS) + b" ", 0
+    while (start := marks.find(b"x" * shortest, end)) >= 0:
+        end = marks.find(b" ", start)
+        yield from _RUN.finditer(text, start, end)
 
 
 def _decoded(run: re.Match[str]) -> Encoded | None:

@@ -256,3 +256,27 @@ def test_plain_replay_imports_no_report(cli):
     result = cli.replay(["true"], env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "wiretape.proxy.replaying" in result.err
     assert "trajectory.reports" not in result.err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "check --junit other.jsonl run.jsonl --max-tokens 9999",
+        "diff --markdown other.jsonl run.jsonl run.jsonl",
+        "replay --report other.jsonl run.jsonl -- true",
+        "export html run.jsonl -o other.jsonl",
+        "bundle run.jsonl -o other.jsonl",
+    ],
+)
+def test_no_output_replaces_a_cassette(words):
+    before = save(tool_loop(SEARCH)).read_bytes()
+    Path("other.jsonl").write_bytes(b"\xef\xbb\xbf\r\n" + before)
+    result = wiretape(*words.split())
+    assert (result.exit_code, "over the cassette" in result.stderr) == (2, True)
+    assert Path("other.jsonl").read_bytes().endswith(before)
+
+
+def test_earlier_json_report_is_gone_after_a_refused_option(cli):
+    save(cassette(request()))
+    assert cli.replay(["true"]).kinds == ["missing"]
+    assert cli.replay(["true"], "--order", "bad").report is None

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from harness import build, secrets
 from harness.build import cassette, request, response
 from harness.cli import ROOT, script
+from harness.tool_loop import saved, wiretape
 from wiretape.proxy.cli import main
 from wiretape.replay.cassette.lines import cassette_lines
 from wiretape.replay.cassette.model import Event, Header
@@ -171,6 +172,32 @@ def test_drift_beside_a_masked_value_is_caught(recorded, drifted):
     assert build.replay(copy, request({"a": drifted}))["answers"] == [None]
 
 
+def test_findings_against_a_cleaned_copy_show_only_the_drift():
+    def call(word):
+        text = f"{OTHER} {CARD} /home/ada/x {word}"
+        return request({ADDRESS: 1, "same": encoded(f"{KEY} {ADDRESS}"), "text": text})
+
+    copy = Cleaner({}).cassette(cassette(call("one")))
+    masked = "__REDACTED__email0__ __REDACTED__card0__ /home/__REDACTED__home0__/x"
+    assert build.changes(build.replay(copy, call("two"))) == [
+        ("$.text", f"{masked} one", f"{masked} two")
+    ]
+
+
+def test_a_file_that_is_no_cassette_hides_no_finding(tmp_path):
+    (tmp_path / "data.jsonl").write_text('{"row": 1}\n')
+    path = saved(tmp_path / "run.jsonl", cassette(request({"to": ADDRESS})))
+    result = wiretape("scan", tmp_path / "data.jsonl", path)
+    assert (result.exit_code, "e-mail address" in result.stdout) == (2, True)
+
+
+def test_redact_says_when_it_seals_an_edited_cassette(tmp_path):
+    path = saved(tmp_path / "run.jsonl", cassette(request({"n": "one"})))
+    assert "verify" not in wiretape("redact", path, "-o", tmp_path / "a").stderr
+    path.write_text(path.read_text().replace("one", "two"))
+    assert "fails `verify`" in wiretape("redact", path, "-o", tmp_path / "b").stderr
+
+
 def test_a_redacted_copy_replays_green_against_the_unchanged_agent(cli, upstream):
     upstream.on("/chat")(lambda h: h.stream(stream(f"I wrote to {ADDRESS}.").splitlines(True)))
     cli.env |= {"NOTE": f"Bill {ADDRESS} on {CARD} from /home/ada/bill.txt", "SUM": "5"}
@@ -185,8 +212,9 @@ def test_a_redacted_copy_replays_green_against_the_unchanged_agent(cli, upstream
     cli.record(agent)
     original = cli.cassette.rename(cli.folder / "original.jsonl")
     before = original.read_bytes()
+    assert cli.env["FILE"].encode() not in before
     found = cli("scan", original, "--json").json["cassettes"][0]["findings"]
-    assert {each["kind"] for each in found} == {"email", "card", "home", "credential"}
+    assert {each["kind"] for each in found} == {"email", "card", "home"}
     assert cli("redact", original, "-o", cli.cassette).code == 0
     assert original.read_bytes() == before
     copy = cli.cassette.read_text()

@@ -235,7 +235,7 @@ def test_matching_replay_still_shows_a_broken_contract(view, tmp_path):
 
 def test_recorded_text_stays_text(view, tmp_path):
     markup = '</script><!--<script><img src="x" onerror="document.title=1">]]> $data ![a](b) |'
-    text = markup + "\0\u2028\u202e\ud800😀"
+    text = markup + "\0\r\u2028\u202e\ud800😀"
     numbers = '{"9":9007199254740993,"1":0.10000000000000000001,"__proto__":{"x":NaN}}'
     run = cassette(
         turn(text, [user(text)], asks(**{markup: {text: text}}), model=markup),
@@ -246,7 +246,7 @@ def test_recorded_text_stays_text(view, tmp_path):
     run = replace(run, exchanges=tuple(replace(e, agent=markup) for e in run.exchanges))
     path = saved(tmp_path / "<img src=x>.jsonl", run)
     tab = view(path, "--against", TRAVEL, at="#step=1")
-    assert texts(tab, ".user .prose") == [markup + "\\u0000\\u2028\\u202e\\ud800😀"]
+    assert texts(tab, ".user .prose") == [markup + "\\u0000\\u000d\\u2028\\u202e\\ud800😀"]
     shown = "".join(everything(tab))
     assert numbers in "".join(shown.split()) and "12345678901234567890123" in shown
     tab.evaluate("go({ step: 1, q: '<img' })")

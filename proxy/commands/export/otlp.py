@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -31,6 +32,8 @@ def command(path: Path, output: str, content: bool) -> int:
         raise WiretapeError(
             "this needs the `otlp` extra. In a clone: uv tool install '.[otlp]'"
         ) from None
+    if re.fullmatch(r"[\w.-]+:\d+(/.*)?", output):
+        raise WiretapeError(f"write a collector's address as a URL: http://{output}")
     trajectory = build_trajectory(read_cassette(path), load_settings())
     spans = otlp.spans_of(trajectory, path.name, content=content)
     if output.startswith(("http://", "https://")):

@@ -1,7 +1,8 @@
 // Everything on the page is made here, and a string only ever becomes a text node.
 
 // Characters that would not show, or that would reorder the text around them.
-const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]/gu;
+const UNSEEN =
+  /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)/gu;
 
 const ICONS = {
   run: "M5 3.5v9l7.5-4.5z",
