@@ -15,6 +15,7 @@ from .call import is_own, text_headers, whole_response
 type Endpoint = Callable[[dict[str, Json]], Awaitable[Json | Response]]
 
 PREFIX = "/_wiretape/"
+INTERNAL_ERROR = answers.error("internal_error", "wiretape: see wiretape's output", 500)
 
 
 class Control:
@@ -28,7 +29,7 @@ class Control:
         live = flow.request
         if not flow.response and is_own(live, self._port) and live.path.startswith(PREFIX):
             # Stands if the endpoint raises, so that the request is never taken for the agent's.
-            flow.response = whole_response(_error("internal_error", "see wiretape's output", 500))
+            flow.response = whole_response(INTERNAL_ERROR)
             flow.response = whole_response(await self._respond(live))
 
     async def _respond(self, live: http.Request) -> Response:
@@ -36,10 +37,13 @@ class Control:
         if not hmac.compare_digest(given, f"Bearer {self._token}".encode()):
             return _error("wrong_token", "send `Authorization: Bearer $WIRETAPE_TOKEN`", 401)
         name = f"{live.method} {live.path.removeprefix(PREFIX).partition('?')[0]}"
+        return await self.call(name, live.raw_content or b"{}")
+
+    async def call(self, name: str, content: bytes) -> Response:
         if name not in self._endpoints:
             known = ", ".join(self._endpoints)
             return _error("not_found", f"this run has no {name}; it has {known}", 404)
-        body = jsontree.container(live.raw_content or b"{}")
+        body = jsontree.container(content)
         if not isinstance(body, dict) or not jsontree.is_standard(body):
             return _error("bad_request", "the body must be a JSON object, with no NaN in it", 400)
         try:

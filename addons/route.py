@@ -10,13 +10,15 @@ from mitmproxy.net.http.url import hostport
 from ..replay import answers
 from ..replay.cassette.model import Request, parse_body
 from ..replay.errors import LimitError
+from ..replay.limits import BODY_BYTES, MIB
 from ..replay.wire import compression
-from .call import Call, is_own, set_call, stored_headers, text_headers, whole_response
+from .call import Call, call_of, is_own, set_call, stored_headers, text_headers, whole_response
 from .session import Deck
 from .websocket import OF_THE_HANDSHAKE, is_upgrade
 
 _ASCII = bytes(range(0x21, 0x7F))
 _LONGEST_HANDSHAKE = 1.0
+_REFUSED_BY_ENGINE = ("Request body exceeds", "Received ", "Invalid request scheme")
 
 
 class Route:
@@ -32,6 +34,18 @@ class Route:
         host, port = data.context.server.address or ("?", 0)
         reason = "broke off at the TLS handshake: its client must trust the file in $SSL_CERT_FILE"
         self._deck.session.unreadable(Request("CONNECT", f"https://{host}:{port}/"), reason)
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        """mitmproxy refuses an oversize or malformed request before the `request` hook."""
+        message = flow.error.msg if flow.error else ""
+        if call_of(flow) or flow.response or not message.startswith(_REFUSED_BY_ENGINE):
+            return
+        live, session = flow.request, self._deck.session
+        resolved = session.routes.resolve(live.path) if is_own(live, self._port) else None
+        reason = f"is malformed: {message.partition(', refusing')[0]}"
+        if "body_size_limit" in message:
+            reason = f"has a body larger than the limit of {BODY_BYTES // MIB} MiB"
+        session.unreadable(Request(live.method, resolved[0] if resolved else live.url), reason)
 
     def request(self, flow: http.HTTPFlow) -> None:
         if flow.response:

@@ -29,7 +29,8 @@ REQUIREMENTS = {
 
 type Mode = Literal["record", "replay"]
 type Workload = tuple[str, int]
-"""The name of an agent in programs/agent.py, or `tests`, and its size."""
+"""The name of an agent in programs/agent.py, or one of `SUITES`, and its size."""
+SUITES = ("shared_client", "own_clients")
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,10 @@ class Bench:
             "OPENAI_BASE_URL": f"{self.upstream.url}/v1",
             "TIMEFORK_UPSTREAM_OPENAI": self.upstream.url,
             "MARKER": "wiretape" if peer == "wiretape" else "vcr",
+            "CLIENT": workload[0],
             "TESTS": str(workload[1]),
         }
-        if workload[0] == "tests":
+        if workload[0] in SUITES:
             shutil.copy(PROGRAMS / "suite.py", folder / "test_suite.py")
         if peer == "Timefork" and mode == "record":
             _measure([self._program(peer, "timefork"), "init"], folder, environment)
@@ -90,18 +92,18 @@ class Bench:
         arguments = [workload[0], str(workload[1])]
         agent = [self._program("agent", "python"), str(PROGRAMS / "agent.py"), *arguments]
         vcr_mode = "once" if mode == "record" else "none"
-        match peer, workload[0]:
-            case "wiretape", "tests":
+        match peer:
+            case "wiretape" if workload[0] in SUITES:
                 flags = ["--wiretape", f"--wiretape-record-mode={vcr_mode}"]
                 return [self._program(peer, "pytest"), "-q", *flags]
-            case "pytest-recording", _:
+            case "pytest-recording":
                 return [self._program("VCR.py", "pytest"), "-q", f"--record-mode={vcr_mode}"]
-            case "wiretape", _:
+            case "wiretape":
                 return [self._program(peer, "wiretape"), mode, "run.jsonl", "--", *agent]
-            case "Timefork", _:
+            case "Timefork":
                 flags = ["last", "--on-diverge", "block"] if mode == "replay" else []
                 return [self._program(peer, "timefork"), mode, *flags, "--", *agent]
-            case "cassetter" | "VCR.py", _:
+            case "cassetter" | "VCR.py":
                 library = "vcr" if peer == "VCR.py" else peer
                 program = str(PROGRAMS / "in_process.py")
                 return [self._program(peer, "python"), program, library, vcr_mode, *arguments]

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import click
-from peers import ROOT, Bench, Measured, Mode, Workload
+from peers import ROOT, SUITES, Bench, Measured, Mode, Workload
 
 CONVERSATION = ("conversation", 200)
 
@@ -35,7 +35,7 @@ class Race:
     def once(self, peer: str, mode: Mode, workload: Workload) -> Measured:
         """Also holds the agent's answers to those that it gets with no recorder."""
         if workload not in self._answers:
-            is_suite = workload[0] == "tests"
+            is_suite = workload[0] in SUITES
             self._answers[workload] = (
                 f"{workload[1]} passed"
                 if is_suite
@@ -87,8 +87,9 @@ def small(race: Race) -> Iterator[Row]:
 
 
 def plugin(race: Race) -> Iterator[Row]:
-    work = "100 one-call tests: replay"
-    return race.against(work, "replay", ("tests", 100), {"pytest-recording": 1.25})
+    for suite, clients in zip(SUITES, ("one client", "a client each"), strict=True):
+        work = f"100 one-call tests, {clients}: replay"
+        yield from race.against(work, "replay", (suite, 100), {"pytest-recording": 1.25})
 
 
 def scale(race: Race) -> Iterator[Row]:

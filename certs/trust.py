@@ -2,12 +2,9 @@
 
 import hashlib
 import re
-import ssl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import certifi
 
 from ..replay.errors import WiretapeError
 from .authority import authority_file, home, publish
@@ -34,17 +31,16 @@ class Trust:
     upstream_roots: Path
     upstream_folder: str | None
     variables: dict[str, str]
-    """For the agent: the roots it had, and ours."""
+    """For the agent."""
 
 
-def prepare_trust(environment: Mapping[str, str], *, verifying: bool) -> Trust:
-    """`verifying`: upstreams will be reached, so a bundle that cannot be read is an error."""
+def prepare_trust(environment: Mapping[str, str], *, online: bool) -> Trust:
+    """Offline, the public roots are left out: they would add 120 ms to each httpx client."""
     authority = authority_file()
     ours = _CERTIFICATE.findall(authority.read_bytes())
     if not ours:
         raise WiretapeError(f"{authority} is damaged. Delete it, and a new one is made.")
-    system = ssl.get_default_verify_paths().openssl_cafile
-    sources = {path: "" for path in (certifi.where(), system) if Path(path).is_file()}
+    sources = dict.fromkeys(_public_roots() if online else (), "")
     for name in (*BUNDLE_VARIABLES, *EXTRA_VARIABLES):
         if environment.get(name):
             sources[environment[name]] = name
@@ -53,7 +49,7 @@ def prepare_trust(environment: Mapping[str, str], *, verifying: bool) -> Trust:
         try:
             roots += _certificates(Path(source))
         except OSError as error:
-            if verifying:
+            if online:
                 raise WiretapeError(f"cannot read {variable}={source}: {error.strerror}") from None
     bundle = str(_bundle([*ours, *roots]))
     return Trust(
@@ -62,6 +58,15 @@ def prepare_trust(environment: Mapping[str, str], *, verifying: bool) -> Trust:
         upstream_folder=environment.get("SSL_CERT_DIR") or None,
         variables=dict.fromkeys((*BUNDLE_VARIABLES, *EXTRA_VARIABLES), bundle),
     )
+
+
+def _public_roots() -> list[str]:
+    import ssl
+
+    import certifi
+
+    system = ssl.get_default_verify_paths().openssl_cafile
+    return [path for path in (certifi.where(), system) if Path(path).is_file()]
 
 
 def _certificates(source: Path) -> list[bytes]:

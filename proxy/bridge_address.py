@@ -9,8 +9,9 @@ import os
 import stat
 import subprocess
 import tempfile
+import time
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def published(address: Address, pid: int) -> Generator[None]:
             _folder().mkdir(mode=0o700, exist_ok=True)
             if not _is_private(_folder()):
                 raise PermissionError(f"{_folder()} is not this user's alone")
+            _sweep()
             file = stack.enter_context(tempfile.NamedTemporaryFile(dir=_folder(), prefix=f"{pid}-"))
             file.write(f"{address.url} {address.token}".encode())
             file.flush()
@@ -79,6 +81,15 @@ def _runs() -> Iterator[tuple[str, Address]]:
                     yield path.name.partition("-")[0], Address(url, token)
         except FileNotFoundError:
             continue
+
+
+def _sweep() -> None:
+    """Remove what killed runs left. A new file may not have its lock yet."""
+    for path in _folder().iterdir():
+        with suppress(OSError), path.open() as file:
+            if path.stat().st_mtime < time.time() - 60:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                path.unlink()
 
 
 def _ancestors() -> Iterator[int]:

@@ -12,10 +12,11 @@ import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
+from inspect import isawaitable
 from typing import Any
 
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from mitmproxy import certs, connection, master, options
+from mitmproxy import addonmanager, certs, connection, hooks, http, master, options
 from mitmproxy.addons.next_layer import NextLayer
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.addons.tlsconfig import TlsConfig
@@ -27,6 +28,9 @@ from ..replay.limits import BODY_BYTES
 
 _DRAIN_SECONDS = 0.5
 _STREAMS_PER_CONNECTION = 1024
+
+# A debugging aid that checks the type of each field of each message: a tenth of a small call.
+setattr(http.MessageData, "__post_init__", lambda _: None)  # noqa: B010 # pyright: ignore
 
 
 @asynccontextmanager
@@ -41,6 +45,7 @@ async def running(
     server = Proxyserver()
     proxy: Any = master.Master(options.Options())
     proxy.addons.add(server, NextLayer(), _OwnAuthority(trust), _ManyStreams(server), *addons)
+    proxy.addons.handle_lifecycle = _Dispatch(proxy.addons.chain)
     proxy.options.update(
         server=False,
         connection_strategy="lazy",
@@ -83,6 +88,23 @@ async def _drain(listener: socket.socket, server: Any) -> None:
         await asyncio.sleep(0.001 if server.connections else 0)
         if time.monotonic() > deadline + _DRAIN_SECONDS:
             break
+
+
+class _Dispatch:
+    """Calls the addons as mitmproxy does, less its search of each one at every event."""
+
+    def __init__(self, addons: Sequence[object]) -> None:
+        self._handlers = {
+            name: [getattr(addon, name) for addon in addons if hasattr(addon, name)]
+            for name in hooks.all_hooks
+        }
+
+    async def __call__(self, event: hooks.Hook) -> None:
+        arguments = event.args()
+        for handler in self._handlers[event.name]:
+            with addonmanager.safecall():
+                if isawaitable(result := handler(*arguments)):
+                    await result
 
 
 class _Failures(logging.Handler):

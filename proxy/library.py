@@ -8,6 +8,7 @@ from typing import Any, Literal
 import click
 
 from ..addons.session import Deck, Session
+from ..certs.trust import prepare_trust
 from ..replay.cassette.model import Cassette, Event, Header
 from ..replay.cassette.writer import CassetteWriter
 from ..replay.errors import WiretapeError
@@ -18,14 +19,13 @@ from ..replay.outcome import expectation, outcome_finding
 from ..replay.recorder import Recorder
 from ..replay.redaction.redactor import Redactor
 from ..replay.replayer import Replayer
-from ..replay.routes import Routes, configured_routes
-from ..replay.settings import FORBID_EXTRA, Settings, validated
+from ..replay.routes import Routes
+from ..replay.settings import FORBID_EXTRA, Settings, prepare_validation, validated
 from ..replay.wire.jsontree import Json
 from . import terminal
 from .environment import dummy_credentials
 from .recording import recorded
 from .replaying import replayable
-from .run import Launch, Run
 from .verdict import print_findings, summary_lines
 
 _NOTHING = Cassette(Header(), ())
@@ -63,38 +63,33 @@ class _Loaded:
     writer: CassetteWriter | None
 
 
-def serve_library(
-    root: Path, launch: Launch, settings: Settings, *, passes: bool, dummy_keys: bool
-) -> int:
-    """`passes`: calls outside any cassette go upstream unrecorded, where they are else refused."""
-    run = Run(launch, online=True)
-    library = _Library(root.resolve(), settings, run.environment, passes=passes)
-    keys = dummy_credentials(_NOTHING, run.environment) if dummy_keys else {}
-    endpoints = {
-        "POST cassettes/start": library.start,
-        "POST cassettes/check": library.check,
-        "POST cassettes/finish": library.finish,
-        "GET verdict": library.verdict,
-    }
-    with run.started(library.header, keys=keys):
-        exit_code = run.serve(library.deck, endpoints)
-    return library.close() or exit_code or 0
-
-
-class _Library:
+class Library:
     def __init__(
-        self, root: Path, settings: Settings, environment: dict[str, str], *, passes: bool
+        self,
+        root: Path,
+        header: Header,
+        settings: Settings,
+        environment: dict[str, str],
+        *,
+        passes: bool,
     ) -> None:
+        """`passes`: calls outside any cassette go upstream unrecorded, and are else refused."""
         self._root, self._settings, self._environment = root, settings, environment
-        self.header = Header(
-            via=settings.via, routes=configured_routes(environment, settings.routes)
-        )
-        self._outside = Session(Routes(self.header.routes), terminal.warn_once)
+        self._header = header
+        self._outside = Session(Routes(self._header.routes), terminal.warn_once)
         if not passes:
             self._outside = self._session(Replayer(_NOTHING, settings, environment))
         self.deck = Deck(self._outside)
         self._loaded: _Loaded | None = None
         self._failed = 0
+        self._offline_trust = prepare_trust(environment, online=False)
+        prepare_validation(_Start, _Check, _Finish)
+        self.endpoints = {
+            "POST cassettes/start": self.start,
+            "POST cassettes/check": self.check,
+            "POST cassettes/finish": self.finish,
+            "GET verdict": self.verdict,
+        }
 
     async def start(self, body: dict[str, Json]) -> Json:
         start = validated(_Start, body, "cassettes/start")
@@ -109,11 +104,12 @@ class _Library:
         plan = Fork(0, extends=True) if mode == "extend" else None
         replayer = cassette and Replayer(cassette, settings, self._environment, fork=plan)
         writer = None if mode in ("replay", "refuse") else CassetteWriter(path, overwrite=True)
-        recorder = writer and Recorder(writer, self.header, settings, self._environment)
+        recorder = writer and Recorder(writer, self._header, settings, self._environment)
         self.deck.session = self._session(replayer, recorder, plan)
         self._loaded = _Loaded(path, mode, writer)
         keys = dummy_credentials(cassette, self._environment) if cassette and not writer else {}
-        return {"mode": mode, "cassette": str(path), "environment": dict(keys)}
+        trust = {} if writer else self._offline_trust.variables
+        return {"mode": mode, "cassette": str(path), "environment": {**keys}, "trust": {**trust}}
 
     async def verdict(self, _: object) -> Json:
         session = self.deck.session
@@ -145,7 +141,7 @@ class _Library:
         loaded, session = self._loaded, self.deck.session
         if loaded is None:
             raise WiretapeError("no cassette is in use")
-        for _ in range(10):  # What has already reached the socket belongs to this cassette.
+        for _ in range(30):  # What has already reached the socket belongs to this cassette.
             await asyncio.sleep(0)
         self.deck.session, self._loaded = self._outside, None
         session.end()
@@ -205,7 +201,7 @@ class _Library:
     def _session(
         self, replayer: Replayer | None, recorder: Recorder | None = None, plan: Fork | None = None
     ) -> Session:
-        routes = self.header.routes
+        routes = self._header.routes
         if replayer and replayer.cassette.exchanges and not recorder:
             routes = replayer.cassette.header.routes
         return Session(Routes(routes), terminal.warn_once, replayer, recorder, plan)

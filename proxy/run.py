@@ -1,5 +1,6 @@
 """One run of the proxy, around an agent that it starts or until it is told to stop."""
 
+import json
 import os
 import re
 import secrets
@@ -42,8 +43,8 @@ class Launch:
     host: str | None = None
     """An address to listen on in place of loopback."""
     isolate: bool = False
-    for_parent: bool = False
-    """Whether the agent is the process that started us, and `command` only keeps us alive."""
+    piped: bool = False
+    """Whether the agent is the process that started us, and controls us through our stdin."""
 
 
 class Run:
@@ -66,7 +67,7 @@ class Run:
         self.environment = {k: v for k, v in os.environ.items() if not f"{v}/".startswith(ours)}
         self.environment["WIRETAPE_TOKEN"] = self._token
         self._proxies = Proxies(self.environment) if online else None
-        self._trust = prepare_trust(self.environment, verifying=online)
+        self._trust = prepare_trust(self.environment, online=online)
 
     @contextmanager
     def started(
@@ -81,10 +82,12 @@ class Run:
         )
         variables |= {"WIRETAPE_TOKEN": self._token, **(keys or {})}
         # With no agent of ours, whatever started us is the likeliest to start it.
-        above_agent = (
-            os.getpid() if self._launch.command and not self._launch.for_parent else os.getppid()
-        )
+        above_agent = os.getpid() if self._launch.command else os.getppid()
         with published(Address(self._url, self._token), above_agent):
+            if self._launch.piped:
+                click.echo(json.dumps(variables))
+                yield
+                return
             if not self._launch.command:
                 self._ended = until_stopped()
                 click.echo("\n".join(f"export {k}={shlex.quote(v)}" for k, v in variables.items()))
@@ -116,6 +119,8 @@ class Run:
 
         # isort: split
         from ..addons.access import Access
+        from ..addons.control import Control
+        from ..addons.control_pipe import serve_pipe
         from ..addons.stack import stack
         from ..replay.outcome import from_stdout
         from . import engine
@@ -125,6 +130,9 @@ class Run:
             guarded = self._launch.host is not None
             addons.insert(0, Access(self._port, self._token, terminal.warn_once, guarded=guarded))
             async with engine.running(self._listener, self._trust, addons, deck.fail):
+                if self._launch.piped:
+                    control = next(addon for addon in addons if isinstance(addon, Control))
+                    return await serve_pipe(control, deck.fail)
                 return await asyncio.wrap_future(self._ended)
 
         exit_code = asyncio.run(serve())

@@ -95,6 +95,12 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise WiretapeError(f"{path} is not valid TOML in UTF-8: {error}") from None
 
 
+def prepare_validation(*kinds: type) -> None:
+    """Spend the 60 ms that the first `validated` takes now, while nothing waits for it."""
+    for kind in kinds:
+        _adapter(kind)
+
+
 def validated[T](kind: type[T], table: object, source: Path | str) -> T:
     """A dataclass from a user's file, or an error that names the key and the valid choices."""
     from pydantic import ValidationError

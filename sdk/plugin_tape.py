@@ -45,7 +45,9 @@ class Tape:
         self.mode: str = "replay" if self._is_missing else started["mode"]
         """`replay`, `record` or `extend`."""
         dummies: dict[str, str] = started["environment"]
-        self._restore = export({k: v for k, v in dummies.items() if not os.environ.get(k)})
+        variables = {k: v for k, v in dummies.items() if not os.environ.get(k)}
+        variables |= {k: v for k, v in started["trust"].items() if proxy.has_set(k)}
+        self._restore = export(variables)
 
     def outcome(self, value: object) -> None:
         """Report the run's result, which the marker's `expect` is compared with."""

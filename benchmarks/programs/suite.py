@@ -5,12 +5,12 @@ import os
 import pytest
 from openai import OpenAI
 
-client = OpenAI()
+shared = OpenAI() if os.environ["CLIENT"] == "shared_client" else None
 pytestmark = getattr(pytest.mark, os.environ["MARKER"])
 
 
 @pytest.mark.parametrize("n", range(int(os.environ["TESTS"])))
 def test_one_call(n: int) -> None:
     messages = [{"role": "user", "content": f"Question {n}?"}]
-    answer = client.chat.completions.create(model="gpt-4o-mini", messages=messages)
+    answer = (shared or OpenAI()).chat.completions.create(model="gpt-4o-mini", messages=messages)
     assert "parcels" in answer.choices[0].message.content

@@ -3,12 +3,13 @@ from typing import Any
 
 import click
 
+from ...replay.cassette.model import Cassette, Header
+from ...replay.routes import configured_routes
 from ...replay.settings import load_settings
 from .. import options
 from ..ci_reports import CiReports
-from ..recording import record
-from ..replaying import Demands, replay
-from ..run import Launch
+from ..environment import dummy_credentials
+from ..run import Launch, Run
 
 
 @click.group("serve")
@@ -30,6 +31,8 @@ def serve_record(
     path: Path, port: int, host: str | None, overwrite: bool, contract: Path | None, **flags: Any
 ) -> int:
     """Record until stopped."""
+    from ..recording import record
+
     return record(
         path,
         Launch((), port, host=host),
@@ -55,6 +58,8 @@ def serve_replay(
     **flags: Any,
 ) -> int:
     """Replay until stopped, then give the verdict."""
+    from ..replaying import Demands, replay
+
     return replay(
         path, Launch((), port, host=host), flags, Demands(report, expect, contract, reports)
     )
@@ -75,7 +80,7 @@ def serve_replay(
     help="What becomes of a call when no cassette is in use. By default it is refused.",
 )
 @click.option("--dummy-keys", is_flag=True, help="Set dummies for the keys that are not set.")
-@click.option("--for-parent", is_flag=True, hidden=True, help="The harness is our parent.")
+@click.option("--piped", is_flag=True, hidden=True, help="For the pytest plugin.")
 @options.recording
 @options.port
 @options.host
@@ -84,7 +89,7 @@ def serve_control(
     root: Path,
     outside: str,
     dummy_keys: bool,
-    for_parent: bool,
+    piped: bool,
     port: int,
     host: str | None,
     words: tuple[str, ...],
@@ -94,16 +99,17 @@ def serve_control(
 
     With COMMAND, it runs that harness and stops when it ends.
     """
-    from ..library import serve_library
-
     if host and words:
         raise click.UsageError("--host is for a harness that runs elsewhere: give no COMMAND")
 
-    settings, passes = load_settings().with_flags(**flags), outside == "pass"
-    return serve_library(
-        root,
-        Launch(words, port, host=host, for_parent=for_parent),
-        settings,
-        passes=passes,
-        dummy_keys=dummy_keys,
-    )
+    settings = load_settings().with_flags(**flags)
+    run = Run(Launch(words, port, host=host, piped=piped), online=True)
+    header = Header(via=settings.via, routes=configured_routes(run.environment, settings.routes))
+    keys = dummy_credentials(Cassette(header, ()), run.environment) if dummy_keys else {}
+    with run.started(header, keys=keys):
+        from ..library import Library
+
+        passes = outside == "pass"
+        library = Library(root.resolve(), header, settings, run.environment, passes=passes)
+        exit_code = run.serve(library.deck, library.endpoints)
+    return library.close() or exit_code or 0
