@@ -2,18 +2,14 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Annotated
-
-from pydantic import Field
 
 from ..replay.cassette import channel
 from ..replay.cassette.channel import Message
 from ..replay.cassette.model import Request
 from ..replay.errors import WiretapeError
 from ..replay.routes import PROVIDERS
-from ..replay.settings import FORBID_EXTRA, validated
 from ..replay.wire.jsontree import Json
 from .channel import Channel, Channels, accepted, reason_in
 from .control import Endpoint
@@ -22,12 +18,7 @@ from .player import Player
 
 _LAST_WORDS = 1.0
 """Seconds to wait, once the client has closed its end, for recorded messages to fall due."""
-
-
-@dataclass(frozen=True)
-class _Server:
-    __pydantic_config__ = FORBID_EXTRA
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 class Stdio:
@@ -37,7 +28,9 @@ class Stdio:
 
     async def _open(self, body: dict[str, Json]) -> Json:
         assert self._player.address
-        request = Request("GET", f"mcp://{validated(_Server, body, 'mcp').name.lower()}/")
+        if not isinstance(name := body.get("name"), str) or not _NAME.fullmatch(name):
+            raise WiretapeError("a server's name takes letters, digits, and inside it _ . and -")
+        request = Request("GET", f"mcp://{name.lower()}/")
         session = self._channels.deck.session
         recorder = session.recorder
         take = recorder.begin(request) if recorder and recorder.wants(request) else None
