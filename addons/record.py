@@ -6,7 +6,8 @@ from mitmproxy import http
 from mitmproxy.flow import Error
 
 from ..replay.cassette.editing import without_checksums
-from ..replay.errors import LimitError
+from ..replay.errors import LimitError, WiretapeError
+from ..replay.limits import TOO_LARGE
 from ..replay.recorder import Recorder, Take
 from ..replay.wire import compression
 from .call import ID_HEADER, Call, call_of, stored_headers, text_headers
@@ -52,7 +53,9 @@ class Record:
         recorder.head(take, response.status_code, headers, sized=sized)
         response.headers[ID_HEADER] = take.exchange.id
         if response.raw_content is None:
-            response.stream = _Tap(recorder, take, inflater, call.session.fail)
+            length = text_headers(response).get("content-length", "")
+            size = int(length) if length.isdecimal() else None
+            response.stream = _Tap(recorder, take, inflater, size, call.session.fail)
         elif response.raw_content:  # A fork answered it from the parent cassette.
             recorder.chunk(take, response.raw_content)
 
@@ -67,6 +70,9 @@ class Record:
         reason = flow.error.msg
         if not call.counts:
             recorder.discard(take)
+        elif "body_size_limit" in reason:
+            recorder.discard(take)
+            call.session.fail(f"the reply to {address(call.request)}: {TOO_LARGE}")
         elif not flow.client_conn.connected or reason.startswith(_CLIENT_LEFT):
             recorder.end(take, "open")
         else:
@@ -85,9 +91,11 @@ class _Tap:
         recorder: Recorder,
         take: Take,
         inflater: compression.Inflater | None,
+        size: int | None,
         fail: Callable[[str], None],
     ) -> None:
         self._recorder, self._take, self._inflater, self._fail = recorder, take, inflater, fail
+        self._size = size
         self._broken = False
 
     def __call__(self, data: bytes) -> list[bytes]:
@@ -96,11 +104,23 @@ class _Tap:
         try:
             if plain := self._inflater.feed(data) if self._inflater else data:
                 self._recorder.chunk(self._take, plain)
+                if self._take.size == self._size:
+                    self._end()
                 return [plain]
         except (ValueError, LimitError) as error:
             self._broken = True
+            self._recorder.discard(self._take)
             self._fail(f"the reply to {address(self._take.exchange.request)}: {error}")
         return []  # An empty chunk would end a chunked body.
+
+    def _end(self) -> None:
+        """Before its last byte leaves, so that a kill loses nothing which the agent had."""
+        try:
+            self._recorder.end(self._take)
+        except Exception as error:
+            self._fail(
+                str(error) if isinstance(error, WiretapeError) else f"internal error: {error!r}"
+            )
 
 
 def _has_body(request: http.Request, response: http.Response) -> bool:

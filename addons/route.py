@@ -10,7 +10,7 @@ from mitmproxy.net.http.url import hostport
 from ..replay import answers
 from ..replay.cassette.model import Request, parse_body
 from ..replay.errors import LimitError
-from ..replay.limits import BODY_BYTES, MIB
+from ..replay.limits import TOO_LARGE
 from ..replay.wire import compression
 from .call import Call, call_of, is_own, set_call, stored_headers, text_headers, whole_response
 from .session import Deck
@@ -18,6 +18,7 @@ from .websocket import OF_THE_HANDSHAKE, is_upgrade
 
 _ASCII = bytes(range(0x21, 0x7F))
 _LONGEST_HANDSHAKE = 1.0
+_TOO_LARGE = f"is refused, as {TOO_LARGE}"
 _REFUSED_BY_ENGINE = ("Request body exceeds", "Received ", "Invalid request scheme")
 
 
@@ -44,7 +45,7 @@ class Route:
         resolved = session.routes.resolve(live.path) if is_own(live, self._port) else None
         reason = f"is malformed: {message.partition(', refusing')[0]}"
         if "body_size_limit" in message:
-            reason = f"has a body larger than the limit of {BODY_BYTES // MIB} MiB"
+            reason = _TOO_LARGE
         session.unreadable(Request(live.method, resolved[0] if resolved else live.url), reason)
 
     def request(self, flow: http.HTTPFlow) -> None:
@@ -64,9 +65,10 @@ class Route:
             raw = live.raw_content or b""
             body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
         except (ValueError, LimitError) as error:
-            session.unreadable(Request(live.method, url), str(error))
+            reason = _TOO_LARGE if isinstance(error, LimitError) else str(error)
+            session.unreadable(Request(live.method, url), reason)
             flow.response = whole_response(
-                answers.error("wiretape_error", f"wiretape: this request {error}")
+                answers.error("wiretape_error", f"wiretape: this request {reason}")
             )
             return
         headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))

@@ -22,7 +22,7 @@ from .cassette.model import (
 )
 from .cassette.writer import CassetteWriter
 from .errors import LimitError
-from .limits import BODY_BYTES, MIB
+from .limits import BODY_BYTES, TOO_LARGE
 from .redaction.redactor import Redactor
 from .settings import Settings
 
@@ -107,7 +107,7 @@ class Recorder:
     def chunk(self, take: Take, data: bytes) -> None:
         take.size += len(data)
         if take.size > BODY_BYTES:
-            raise LimitError(f"a body is larger than the limit of {BODY_BYTES // MIB} MiB")
+            raise LimitError(TOO_LARGE)
         take.parts.append((data, self._now()))
 
     def end(self, take: Take, ending: Ending = "complete", error: str | None = None) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
 from ..errors import LimitError
-from ..limits import EXPANDED_BYTES, MIB
+from ..limits import EXPANDED_BYTES, JSON_DEPTH, MIB
 from ..wire import jsontree
 from ..wire.alignment import changed_blocks, changed_span
 from ..wire.jsontree import Json
@@ -35,6 +35,7 @@ class Encoder:
         self._bodies: dict[str, Json] = {}
         self._latest_by_url: dict[str, str] = {}
         self._latest_by_item: dict[int, str] = {}
+        self._reader = Decoder()
 
     def encode(self, exchange: str, url: str, body: Json) -> tuple[str, list[Change]] | None:
         """A base's ID and the changes against it, or `None` if the body is best stored whole."""
@@ -50,6 +51,11 @@ class Encoder:
                 best, size = (base, changes), cost
         self._bodies[exchange] = body
         self._latest_by_url[url] = exchange
+        try:
+            if best:
+                self._reader.decode(self._bodies[best[0]], best[1])
+        except LimitError:  # A large file is better than one that is refused.
+            return None
         return best
 
     def _conversation(self, exchange: str, body: Json) -> str | None:
@@ -77,7 +83,11 @@ class Decoder:
 
     def decode(self, base: Json, changes: list[Change]) -> Json:
         """Raises `ValueError` if a change does not fit the base."""
+        if isinstance(base, str) and not changes:  # The reader copies a text body even so.
+            self._spend(len(base))
         for change in changes:
+            if len(change["path"]) > JSON_DEPTH:
+                raise LimitError(f"a change lies deeper than the limit of {JSON_DEPTH} levels")
             try:
                 base = self._apply(base, change["path"], change)
             except (LookupError, TypeError, RecursionError) as error:

@@ -30,7 +30,7 @@ def is_secret(name: str, value: str) -> bool:
 
 def find_fields(text: str) -> Iterator[tuple[int, int]]:
     """Where each secret value starts and ends."""
-    lowered = text.replace("İ", "i").lower()  # Positions must agree, and it alone would grow.
+    lowered = text.encode("ascii", "replace").decode().lower()  # With the same positions.
     for match in _after_names(lowered):
         word_end = match.start()
         named = _NAME.search(text[max(0, word_end - 80) : word_end])

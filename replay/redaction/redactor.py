@@ -142,7 +142,9 @@ class Redactor:
         return with_body(response, self._content(response.body, response.headers))
 
     def _content(self, data: bytes, headers: Headers) -> bytes:
+        # curl and urllib call any body a form, an upload too.
         is_form = "urlencoded" in header(headers, "content-type") and not data.startswith(b"{")
+        is_form = is_form and b"=" in data[:1024] and b"\0" not in data
         return deltas.rewrite(data, self._pairs if is_form or _FORM.fullmatch(data) else self._body)
 
     def _body(self, text: str) -> str:

@@ -45,7 +45,9 @@ def find_encoded(text: str, shortest: int = SHORTEST) -> Iterator[Encoded]:
             continue
         if whole := _decoded(run):
             yield whole
-        elif len(run[0]) < 2048 and ("/" in run[0] or run["wrapped"]):  # As in a URL's path.
+        elif run.end() - run.start() < 2048 and (
+            "/" in run[0] or run["wrapped"]
+        ):  # As in a URL's path.
             yield from filter(None, map(_decoded, _SEGMENT.finditer(text, *run.span())))
 
 
@@ -60,8 +62,9 @@ def _runs(text: str, shortest: int) -> Iterator[re.Match[str]]:
 
 
 def _decoded(run: re.Match[str]) -> Encoded | None:
+    spelling = re.sub(_BREAK, "", run[0]) if run.lastgroup == "wrapped" else run[0]
     try:
-        text = base64.b64decode(re.sub(_BREAK, "", run[0]).translate(_STANDARD) + "==").decode()
+        text = base64.b64decode(spelling.translate(_STANDARD) + "==").decode()
     except ValueError:
         return None
     return Encoded(*run.span(), run[0], text)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import LimitError
-from ..limits import BODY_BYTES, MIB
+from ..limits import BODY_BYTES, TOO_LARGE
 
 type _Step = Callable[[bytes, int], bytes]
 """Takes compressed bytes, and the size at which it may stop inflating them."""
@@ -29,7 +29,7 @@ class Inflater:
                 break
         self._room -= len(data)
         if self._room < 0:
-            raise LimitError(f"a body is larger than the limit of {BODY_BYTES // MIB} MiB")
+            raise LimitError(TOO_LARGE)
         return data
 
 

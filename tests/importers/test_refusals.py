@@ -1,18 +1,14 @@
-import copy
 import gzip
 import json
-import random
 from pathlib import Path
 
 import pytest
 
 from harness import build, secrets
 from wiretape.replay.cassette.lines import cassette_lines
-from wiretape.replay.cassette.reader import read_cassette
 from wiretape.replay.errors import LimitError, WiretapeError
 from wiretape.replay.importers.bounds import FILE_BYTES
 from wiretape.replay.limits import BODY_BYTES, MIB
-from wiretape.trajectory.reports.har import har
 
 SAMPLES = Path(__file__).parent / "samples"
 VCR = (SAMPLES / "vcrpy.yaml").read_text(encoding="utf-8")
@@ -128,56 +124,3 @@ def test_an_oversize_file_is_refused(command, tmp_path):
     with (source := tmp_path / "source").open("wb") as file:
         file.truncate(FILE_BYTES + 1)
     assert "larger than the limit" in command("import", source, "-o", tmp_path / "out").stderr
-
-
-SPLICES = [
-    b"",
-    b"[",
-    b"}",
-    b": ",
-    b"\n",
-    b"- ",
-    b"*a ",
-    b"&a ",
-    b"!!binary ",
-    b"\xff",
-    b'"',
-    b"9" * 30,
-]
-VALUES = [None, True, -1, 1e300, 2**70, "", "\ud800", "http://[", [], [[]], [None], {}, {"a": {}}]
-
-
-def spliced(data, chance):
-    at = chance.randrange(len(data))
-    return data[:at] + chance.choice(SPLICES) + data[at + chance.choice([0, 1, 5, 40]) :]
-
-
-def retyped(data, chance):
-    def places(node):
-        keys = list(node) if isinstance(node, dict) else range(len(node))
-        for key in keys:
-            yield node, key
-            if isinstance(node[key], dict | list):
-                yield from places(node[key])
-
-    tree = json.loads(data)
-    node, key = chance.choice(list(places(tree)))
-    node[key] = copy.deepcopy(chance.choice(VALUES))
-    return json.dumps(tree).encode()
-
-
-def test_a_mutated_file_is_refused_or_gives_a_readable_cassette(imported, tmp_path):
-    chance, outcomes = random.Random(1), set()
-    samples = [path.read_bytes() for path in sorted(SAMPLES.iterdir())]
-    samples.append(json.dumps(har(build.cassette(build.request({"n": 1})))).encode())
-    for data in samples * 80:
-        mutate = chance.choice([retyped, retyped, spliced]) if data[:1] == b"{" else spliced
-        try:
-            cassette = imported(mutate(data, chance))
-        except WiretapeError:
-            outcomes.add("refused")
-            continue
-        (tmp_path / "run.jsonl").write_bytes(b"\n".join(cassette_lines(cassette)))
-        assert len(read_cassette(tmp_path / "run.jsonl").exchanges) == 1
-        outcomes.add("imported")
-    assert outcomes == {"refused", "imported"}

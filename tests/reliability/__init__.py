@@ -1,0 +1,1 @@
+"""Kills, load, limits and fuzzing. benchmarks/endurance.py runs the same at full length."""
