@@ -108,7 +108,7 @@ contract = click.option(
 recording = together(
     click.option(
         "--via",
-        type=click.Choice(["both", "proxy", "base-url"]),
+        type=click.Choice(["both", "proxy", "base-url"], case_sensitive=False),
         help="How the agent is pointed at the proxy. By default, both ways.",
     ),
     route,
@@ -123,7 +123,7 @@ matching = together(
     ),
     click.option(
         "--order",
-        type=click.Choice(["recorded", "any"]),
+        type=click.Choice(["recorded", "any"], case_sensitive=False),
         help="Whether calls must keep their recorded order. By default they must.",
     ),
     click.option(
@@ -150,7 +150,7 @@ replaying = together(
     matching,
     click.option(
         "--pace",
-        type=click.Choice(["fast", "recorded"]),
+        type=click.Choice(["fast", "recorded"], case_sensitive=False),
         help="Answer at once (the default), or as slowly as the upstream did.",
     ),
     ci_reports,

@@ -81,7 +81,13 @@ def find_settings(folder: Path) -> tuple[Path, dict[str, Any]] | None:
 
 def load_settings(folder: Path | None = None) -> Settings:
     found = find_settings(folder or Path.cwd())
-    return validated(Settings, found[1], found[0]) if found else Settings()
+    if found is None:
+        return Settings()
+    path, table = found
+    for key in ("via", "order", "pace") if type(table) is dict else ():
+        if isinstance(word := table.get(key), str):
+            table[key] = word.lower()
+    return validated(Settings, table, path)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -159,7 +159,7 @@ class _Builder:
         duration = obj(event.data).get("duration")
         end = (
             event.at + duration
-            if event.at is not None and isinstance(duration, int | float)
+            if event.at is not None and isinstance(duration, int | float) and 0 <= duration < 1e10
             else None
         )
         holder = self._named.get(event.agent or "", self._root)

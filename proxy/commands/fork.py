@@ -24,7 +24,7 @@ from ..run import Launch
 @options.overwrite
 @click.option(
     "--live",
-    type=click.Choice(["all", "llm", "none"]),
+    type=click.Choice(["all", "llm", "none"], case_sensitive=False),
     default="all",
     help="Which calls go live from there: all (the default), model calls only, or none.",
 )
@@ -37,7 +37,7 @@ from ..run import Launch
 )
 @click.option(
     "--fault",
-    type=click.Choice(["429", "500", "timeout", "cut"]),
+    type=click.Choice(["429", "500", "timeout", "cut"], case_sensitive=False),
     help="Answer STEP with this fault.",
 )
 @click.option(

@@ -75,7 +75,7 @@ def serve_replay(
 )
 @click.option(
     "--outside",
-    type=click.Choice(["refuse", "pass"]),
+    type=click.Choice(["refuse", "pass"], case_sensitive=False),
     default="refuse",
     help="What becomes of a call when no cassette is in use. By default it is refused.",
 )

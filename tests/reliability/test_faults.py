@@ -6,6 +6,7 @@ import pytest
 from harness.cli import PROGRAM, script
 from reliability import fuzzing, kills, load
 
+SEEDS = [*range(100), 3299, 6974]
 CALLS = script("[call('/', {'text': str(n) * 20_000}) for n in range(int(argv[0]))]")
 
 
@@ -44,5 +45,5 @@ def test_full_or_read_only_disk_costs_no_older_cassette(cli, upstream, options, 
 @pytest.mark.parametrize("name", fuzzing.CASES)
 def test_damaged_input_is_read_or_refused(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    accepted = [fuzzing.CASES[name](random.Random(seed), tmp_path) for seed in range(60)]
+    accepted = [fuzzing.CASES[name](random.Random(seed), tmp_path) for seed in SEEDS]
     assert sum(accepted) >= 10

@@ -76,6 +76,13 @@ def test_configured_header_takes_part():
     assert kinds(replay(recorded, live, match_headers=("X-Tenant",))) == RED
 
 
+def test_settings_as_an_editor_saves_them(tmp_path):
+    text = '\norder = "ANY"\n\nvia = "Base-URL"\n'
+    (tmp_path / "wiretape.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    settings = load_settings(tmp_path)
+    assert (settings.order, settings.via) == ("any", "base-url")
+
+
 def test_settings_are_found_above_and_flags_win(tmp_path):
     text = '\ufeff[tool.wiretape]\r\norder = "any"\r\n\r\n[[tool.wiretape.ignore]]\r\nfield = "$.a"'
     (tmp_path / "pyproject.toml").write_text(text, newline="")

@@ -34,7 +34,7 @@ class _Ids(IdGenerator):
     def __init__(self, trajectory: Trajectory) -> None:
         cassette = trajectory.cassette
         seed = f"{cassette.header.recorded_at} {cassette.closing and cassette.closing.sha256}"
-        self._random = random.Random(hashlib.sha256(seed.encode()).digest())
+        self._random = random.Random(hashlib.sha256(seed.encode(errors="replace")).digest())
 
     def generate_span_id(self) -> int:
         return self._random.getrandbits(64) or 1
