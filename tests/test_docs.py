@@ -1,0 +1,127 @@
+"""The manual, held to the product: its commands run, and its links, flags and output are real."""
+
+import re
+import shutil
+import tomllib
+
+import click
+import pytest
+
+from harness.build import cassette, request
+from harness.cli import ROOT
+from harness.tool_loop import saved, tool_loop, wiretape
+from wiretape.proxy.cli import main
+from wiretape.replay.settings import Settings, validated
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
+AGENT = """
+import os, urllib.error, urllib.request
+def call(path):
+    try:
+        urllib.request.urlopen(os.environ["UPSTREAM"] + path).read()
+    except urllib.error.HTTPError as error:
+        call(path) if error.code == 429 else exit(1)
+call("/a"), call("/b"), print('{"severity": "P0"}')
+"""
+RECORD = "wiretape record run.jsonl -- python agent.py\n"
+# What a page takes as given, and a file that shows its commands did their work.
+SCRIPTS = {
+    "README.md": ("rm run.jsonl\n", "run.jsonl"),
+    "docs/ci.md": ("git init -q\n", "run.md"),
+    "docs/commands.md": (f"rm run.jsonl; {RECORD}", "limited.jsonl"),
+    "docs/contracts.md": ("", None),
+    "docs/diff.md": ("cp run.jsonl before.jsonl; cp run.jsonl after.jsonl\n", None),
+    "docs/importing.md": ("", "agent.har"),
+    "docs/otlp.md": ("", "spans.json"),
+    "docs/regression-tests.md": ("rm run.jsonl\n", "tests/test_p0.py"),
+    "docs/sharing.md": ("", "run.zip"),
+    "docs/viewer.md": ("cp run.jsonl other.jsonl\n", "failed.html"),
+}
+
+
+def blocks(page, *languages):
+    found = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text())
+    return [text for language, text in found if language in languages]
+
+
+def commands(command, context=None):
+    context = click.Context(command, context)
+    yield command
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from commands(command.get_command(context, name), context)
+
+
+@pytest.mark.parametrize("page", SCRIPTS)
+def test_commands_of_a_page_run(page, cli, upstream):
+    run, folder = tool_loop(("search", {}, "found"), ("book", {"nights": 2}, "ok")), cli.folder
+    for name in ("run.jsonl", "cassettes/a.jsonl"):
+        saved(folder / name, run)
+    calls = cassette(*(request(url=f"{upstream.url}/{name}", method="GET") for name in "ab"))
+    foreign = folder / "tests/cassettes/test_agent.yaml"  # Its content tells its format.
+    wiretape("export", "har", saved(folder / "calls.jsonl", calls), "-o", foreign)
+    (folder / "agent.py").write_text(AGENT)
+    (folder / "report.json").write_text('{"verdict": "match", "findings": []}')
+    (folder / "contract.toml").write_text(blocks(ROOT / "docs/contracts.md", "toml")[0])
+    upstream.on("/v1/traces")(lambda handler: handler.reply(b""))
+
+    given, made = SCRIPTS[page]
+    text = "".join(blocks(ROOT / page, "sh")).replace("http://localhost:4318", upstream.url)
+    text = re.sub(r"(?m)^uv .*", "", text)  # These install it, and run these tests.
+    result = cli(given + text, program=["sh", "-ec"])
+    assert result.code == 0, result.out + result.err
+    assert made is None or (folder / made).stat().st_size
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_control_call_runs(cli, upstream):
+    [text] = blocks(ROOT / "docs/control-api.md", "sh")
+    cli.record(["sh", "-ec", f'curl "$UPSTREAM"; {text}'])
+    assert cli.lines("event")[0]["data"] == ["search", "book"]
+
+
+def test_no_page_with_commands_is_left_out():
+    pages = {str(page.relative_to(ROOT)) for page in PAGES if blocks(page, "sh")}
+    others = {"docs/control-api.md", "docs/benchmarks.md"}
+    assert {page for page in pages if not page.startswith("examples")} == {*SCRIPTS, *others}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/blame.md"])
+def test_quoted_output_is_real(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    text = "".join(block for block in blocks(ROOT / page, "text", "console") if block[0] == "$")
+    runs = [run.splitlines() for run in text.split("$ wiretape ")[1:]]
+    assert runs
+    for command, *quoted in runs:
+        printed = wiretape(*command.split()).stdout.split()
+        for line in set(quoted) - {"…"}:
+            assert " ".join(line.split()) in " ".join(printed)
+
+
+def test_quoted_settings_are_valid():
+    for page in ("settings", "reading"):
+        [text] = blocks(ROOT / f"docs/{page}.md", "toml")
+        assert validated(Settings, tomllib.loads(text), page) != Settings()
+
+
+def test_flags_in_the_manual_and_in_the_program_are_the_same():
+    options = [p for c in commands(main) for p in c.params if isinstance(p, click.Option)]
+    offered = {max(option.opts, key=len) for option in options if not option.hidden}
+    offered |= {name for option in options for name in option.secondary_opts}
+    pages = [page for page in PAGES if page.name != "benchmarks.md"]
+    named = set(re.findall(r"(?<![\w-])--[a-z][\w-]*", "".join(p.read_text() for p in pages)))
+    assert offered - named == {"--output", "--version"}
+    of_other_programs = {"--bin", "--lf", "--no-textconv", "--python"}
+    of_examples = {"--no-slip", "--planner-slip", "--test", "--test-concurrency"}
+    of_the_plugin = {"--wiretape", "--wiretape-keep-failed", "--wiretape-record-mode"}
+    assert named - offered == of_other_programs | of_examples | of_the_plugin
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower())
+                anchors = [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+                assert anchor in anchors, f"{page.name}: {target}#{anchor}"
