@@ -60,6 +60,11 @@ class Diagnosis:
     def has_finding(self) -> bool:
         return bool(self._incidents)
 
+    @property
+    def is_thorough(self) -> bool:
+        """After so many findings, a search of the whole cassette for each would take minutes."""
+        return len(self._incidents) <= _MOST_DESCRIBED
+
     def refused(self, refusal: Refusal) -> Finding:
         request = refusal.request
         key = (request.method, request.url, hash(request.content))
@@ -67,9 +72,7 @@ class Diagnosis:
             self._incidents[key].count += 1
         else:
             self._incidents[key] = _Incident(refusal, self._reached)
-        return self._explain(
-            refusal, self._matcher.unused, thorough=len(self._incidents) <= _MOST_DESCRIBED
-        )
+        return self._explain(refusal, self._matcher.unused, thorough=self.is_thorough)
 
     def served(self, index: int) -> None:
         early = self._overtaken_by.pop(index, None)

@@ -90,7 +90,8 @@ class Replayer:
     def claim(self, request: Request) -> int | None:
         """The index of the exchange that answers it."""
         self._redactor.learn_from(request)
-        match = self._matcher.claim(request) or self._despite_changes(request)
+        match = self._matcher.claim(request, thorough=self._diagnosis.is_thorough)
+        match = match or self._despite_changes(request)
         if match is None:
             return None
         index = match.index
@@ -101,7 +102,8 @@ class Replayer:
 
     def refuse(self, request: Request, reason: str | None = None) -> Finding:
         """The finding as far as it is known now. `reason` is why it could not even be compared."""
-        repeats = None if reason else self._matcher.repeated(request)
+        thorough = self._diagnosis.is_thorough
+        repeats = None if reason else self._matcher.repeated(request, thorough=thorough)
         return self._diagnosis.refused(Refusal(self._redactor.request(request), repeats, reason))
 
     def serve(self, index: int) -> Response | None:

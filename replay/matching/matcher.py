@@ -9,6 +9,7 @@ compared with.
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from ..cassette.model import Cassette, Request
 from ..redaction.redactor import Redactor
@@ -16,6 +17,7 @@ from ..settings import Settings
 from ..wire import jsontree
 from ..wire.jsontree import Json, JsonPath
 from .bindings import Bindings
+from .candidates import FEW, Candidates
 from .clock import Clock
 from .compare import Difference, differences, matches, weight
 from .origins import Origins
@@ -53,6 +55,7 @@ class Matcher:
         self._headers = [name.lower() for name in settings.match_headers]
         self._rules = [rule for rule in settings.ignore if not rule.is_whole_call]
         self._views = [view_of(exchange.request, self._headers) for exchange in exchanges]
+        self._candidates = Candidates(self._views)
         self._origins = Origins(exchanges, self._views)
         self.bindings = Bindings(self._origins)
         self.clock = Clock(cassette.header.recorded_at, now)
@@ -74,11 +77,15 @@ class Matcher:
     def unused(self) -> list[int]:
         return list(self._unused)
 
-    def claim(self, request: Request) -> Match | None:
+    def claim(self, request: Request, *, thorough: bool = True) -> Match | None:
+        """Unless `thorough`, a match far ahead may be missed: for a run that has failed already."""
         view = view_of(request, self._headers)
         if (index := self._exact(view)) is not None:
             return self._use(index)
-        tolerance = self._tolerated(view, request.url, self._unused)
+        among = self._candidates.in_order(view, self._unused, thorough=thorough)
+        if thorough and self._rules:  # A rule makes unlike requests equal, and the earliest wins.
+            among = iter(self._unused)
+        tolerance = self._tolerated(view, request.url, among)
         return tolerance and self.adopt(tolerance)
 
     def adopt(self, tolerance: Tolerance) -> Match:
@@ -101,15 +108,16 @@ class Matcher:
         tolerance = self._tolerated(view_of(request, self._headers), request.url, among)
         return tolerance and tolerance.index
 
-    def repeated(self, request: Request) -> int | None:
+    def repeated(self, request: Request, *, thorough: bool = True) -> int | None:
         """The latest used exchange that this request asks for again."""
-        return self.find(request, sorted(self._used, reverse=True))
+        return self.find(request, sorted(self._used, reverse=True)[: None if thorough else FEW])
 
     def nearest(
         self, request: Request, among: Iterable[int], *, thorough: bool = True
     ) -> Nearest | None:
         view = view_of(request, self._headers)
-        alike = [i for i in among if resembles(self._views[i], view)]
+        resembling = (i for i in among if resembles(self._views[i], view))
+        alike = list(islice(resembling, None if thorough else 8 * FEW))
         size = len(jsontree.dumps(view))
         by_size = sorted(alike, key=lambda i: abs(self._size(i) - size))
         if not thorough:

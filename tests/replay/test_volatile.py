@@ -284,3 +284,18 @@ def test_json_held_in_a_string_is_compared_by_meaning():
     assert kinds(replay(recorded, request({"arguments": '{"a":1,"window_minutes":60}'}))) == GREEN
     drifted = replay(recorded, request({"arguments": '{"a":1,"window_minutes":120}'}))
     assert changes(drifted) == [("$.arguments.window_minutes", 60, 120)]
+
+
+@pytest.mark.parametrize(
+    "fresh",
+    [
+        lambda: str(uuid.UUID(int=_random.getrandbits(128), version=4)),
+        lambda: f"/tmp/tmp{_random.getrandbits(24):06x}1a",
+    ],
+)
+def test_many_calls_with_fresh_values_find_their_own_answers_in_any_order(fresh):
+    def calls():
+        return [request({"idempotency_key_path": fresh(), "n": n}) for n in range(60)]
+
+    report = replay(cassette(*calls()), *reversed(calls()), order="any")
+    assert (report["verdict"], report["answers"]) == ("match", list(range(60, 0, -1)))
