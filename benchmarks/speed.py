@@ -50,7 +50,8 @@ class Race:
         """After one recording that is not timed, they take turns, so a busy moment slows all."""
         for peer in peers:
             self.once(peer, "record", workload)
-        turns = [[self.once(p, mode, workload).seconds for p in peers] for _ in range(self.runs)]
+        runs = self.runs * (1 if workload[0] in ("conversation", "small") else 3)  # Short is noisy.
+        turns = [[self.once(peer, mode, workload).seconds for peer in peers] for _ in range(runs)]
         return [median(times) for times in zip(*turns, strict=True)]
 
     def against(
