@@ -2,20 +2,19 @@
 
 import base64
 import hmac
-from collections.abc import Callable
 
 from mitmproxy import connection, http
 
 from ..replay import answers
+from ..replay.cassette.model import Request
 from .call import is_own, text_headers, whole_response
 from .control import PREFIX
+from .session import Deck
 
 
 class Access:
-    def __init__(
-        self, port: int, token: str, warn: Callable[[str], None], *, guarded: bool
-    ) -> None:
-        self._port, self._token, self._warn, self._guarded = port, token, warn, guarded
+    def __init__(self, deck: Deck, port: int, token: str, *, guarded: bool) -> None:
+        self._deck, self._port, self._token, self._guarded = deck, port, token, guarded
         self._basic = "Basic " + base64.b64encode(f"wiretape:{token}".encode()).decode()
         self._tunnels: set[str] = set()
 
@@ -36,9 +35,11 @@ class Access:
             if not self._has_own_token(live) and not is_known:
                 self._ask_for_token(flow)
         elif not is_tunnelled and (reason := self._is_from_a_page(live)):
-            message = f"refused a request that may come from a web page: {reason}"
-            self._warn(message)
-            flow.response = whole_response(answers.error("forbidden", f"wiretape: {message}", 403))
+            reason = f"is refused, as it may come from a web page: {reason}"
+            message = f"wiretape: this request {reason}"
+            flow.response = whole_response(answers.error("forbidden", message, 403))
+            # It may as well be the agent's, and then the replay must not pass.
+            self._deck.session.unreadable(Request(live.method, live.url), reason)
 
     def _is_from_a_page(self, live: http.Request) -> str | None:
         """A page can only address the port itself, under its real name or one rebound to it."""
@@ -65,7 +66,8 @@ class Access:
 
     def _ask_for_token(self, flow: http.HTTPFlow) -> None:
         message = "this proxy needs its token: use the URLs that `wiretape serve` printed"
-        self._warn("refused a request that came without the token")
+        # No finding: some clients always try without it first, and so do health checks.
+        self._deck.session.remark("a request that came without the token was refused")
         flow.response = whole_response(answers.error("wrong_token", f"wiretape: {message}", 407))
         flow.response.headers["proxy-authenticate"] = 'Basic realm="wiretape"'
 

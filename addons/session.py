@@ -39,6 +39,13 @@ class Session:
     def fail(self, reason: str) -> None:
         self.failure = self.failure or reason
 
+    def remark(self, text: str) -> None:
+        """Something that may have kept a call from being seen."""
+        if self.replayer and not self.recorder:
+            self.replayer.note(text)
+        else:
+            self.warn(text)
+
     def report(self, event: Event) -> None:
         if event.kind == "outcome":
             self.outcome = event

@@ -53,6 +53,9 @@ class Child:
         self._forwarder.start()
         threading.Thread(target=self._wait, daemon=True).start()
 
+    def has_leftovers(self) -> bool:
+        return self.ended.done() and bool(self._processes())
+
     def close(self) -> None:
         """End it, and whatever it left running."""
         deadline = time.monotonic() + _PATIENCE

@@ -9,6 +9,7 @@ import os
 import socket
 import struct
 import sys
+from itertools import batched
 from pathlib import Path
 
 from ..replay.errors import WiretapeError
@@ -30,7 +31,8 @@ class Isolation:
             with socket.socket() as control:
                 fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
             with socket.create_server(("127.0.0.1", self._port), backlog=1024) as listener:
-                socket.send_fds(self._theirs, [b"ok"], [listener.fileno()])
+                counters = os.open("/proc/self/net/snmp", os.O_RDONLY)
+                socket.send_fds(self._theirs, [b"ok"], [listener.fileno(), counters])
         except OSError as error:
             self._theirs.sendall(str(error.strerror).encode())
             os._exit(1)
@@ -38,13 +40,21 @@ class Isolation:
     def listener(self) -> socket.socket:
         self._theirs.close()
         with self._ours:
-            reason, descriptors, _, _ = socket.recv_fds(self._ours, 1024, 1)
+            reason, descriptors, _, _ = socket.recv_fds(self._ours, 1024, 2)
         if not descriptors:
             raise WiretapeError(
                 f"--isolate cannot make a network namespace here: {reason.decode()}. It needs "
                 "unprivileged user namespaces or CAP_SYS_ADMIN. The agent was not started."
             )
+        self._counters = descriptors[1]
         return socket.socket(fileno=descriptors[0])
+
+    def has_blocked(self) -> bool:
+        """By the namespace's own counts of refused connections and of packets with no route."""
+        with open(self._counters) as file:
+            rows = [line.split() for line in file]
+        counts = {n: v for a, b in batched(rows, 2) for n, v in zip(a, b, strict=True)}
+        return counts["AttemptFails"] != "0" or counts["OutNoRoutes"] != "0"
 
 
 def _unshare() -> None:

@@ -48,7 +48,7 @@ def record(
             writer.finish(cassette)
             terminal.say(f"recorded {plural(len(cassette.exchanges), 'exchange')} to {path}")
             return 1 if check and not check.holds(path, cassette) else exit_code or 0
-        terminal.warn("NOTHING WAS RECORDED: no request reached the proxy.")
+        terminal.warn("NOTHING WAS RECORDED: no request came through the proxy.")
         terminal.detail(_BYPASSED)
         if path.exists():
             terminal.detail(f"The older {path} is left as it was.")

@@ -30,6 +30,11 @@ from .stdout import StdoutTap
 if TYPE_CHECKING:
     from ..addons.session import Deck
 
+_BLOCKED = (
+    "--isolate blocked a connection that did not go to the proxy, so that call was not checked. "
+    "If it is aiohttp's, pass trust_env=True and record again."
+)
+
 type Endpoints = Mapping[str, Callable[[dict[str, Json]], Awaitable[Json]]]
 
 
@@ -53,6 +58,8 @@ class Run:
         self._launch = launch
         self._ended: Future[Any] = Future()
         self._tap: StdoutTap | None = None
+        self._child: Child | None = None
+        self._isolation: Isolation | None = None
         self._listener = _listen(launch.host or "127.0.0.1", launch.port)
         self._port: int = self._listener.getsockname()[1]
         self._token = _given_token() if launch.host else secrets.token_urlsafe(24)
@@ -98,8 +105,8 @@ class Run:
                 return
             self._tap = tap = StdoutTap() if needs_outcome else None
             stdout = tap.sink if tap else subprocess.DEVNULL if self._launch.quiet else None
-            isolation = Isolation(self._port) if self._launch.isolate else None
-            child = Child(
+            self._isolation = isolation = Isolation(self._port) if self._launch.isolate else None
+            self._child = child = Child(
                 self._launch.command, os.environ | variables, stdout, isolation and isolation.enter
             )
             with closing(child):
@@ -128,7 +135,7 @@ class Run:
         async def serve() -> int | None:
             addons = stack(deck, self._port, self._token, self._proxies, endpoints or {})
             guarded = self._launch.host is not None
-            addons.insert(0, Access(self._port, self._token, terminal.warn_once, guarded=guarded))
+            addons.insert(0, Access(deck, self._port, self._token, guarded=guarded))
             async with engine.running(self._listener, self._trust, addons, deck.fail):
                 if self._launch.piped:
                     control = next(addon for addon in addons if isinstance(addon, Control))
@@ -136,6 +143,10 @@ class Run:
                 return await asyncio.wrap_future(self._ended)
 
         exit_code = asyncio.run(serve())
+        if self._child and self._child.has_leftovers():
+            deck.session.remark("the agent left processes running, which were ended unheard")
+        if self._isolation and self._isolation.has_blocked():
+            deck.session.remark(_BLOCKED)
         if self._tap:  # What the agent reported wins over what it printed.
             printed = self._tap.finish()
             deck.session.outcome = deck.session.outcome or from_stdout(printed)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..replay.findings import Finding, Kind, Verdict, sides, spell
 from ..replay.matching.compare import Difference
 from ..replay.redaction.redactor import Redactor
-from ..replay.text import plural
+from ..replay.text import plural, printable
 from ..replay.wire.jsontree import format_path
 from .terminal import detail, line, style, warn
 
@@ -99,11 +99,18 @@ def difference_lines(difference: Difference, *, expected: bool = False) -> Itera
 
 def _advice(verdict: Verdict, cassette: Path, command: Sequence[str]) -> Iterator[str]:
     words = ["record", str(cassette), "--overwrite"]
-    if Redactor(os.environ).command(command) != command or len(shlex.join(command)) > 200:
+    typed = shlex.join(command)
+    if (
+        Redactor(os.environ).command(command) != command
+        or len(typed) > 200
+        or printable(typed) != typed
+    ):
         command = ["COMMAND"]
     again = ["wiretape", *words, "--", *command] if command else ["wiretape", "serve", *words]
     yield ""
-    if (advice := _ADVICE.get(verdict.findings[0].kind)) and not verdict.findings[0].hint:
+    if not verdict.served and all(finding.kind == "missing" for finding in verdict.findings):
+        yield "No call reached the proxy: the agent made none, or its client went round it."
+    elif (advice := _ADVICE.get(verdict.findings[0].kind)) and not verdict.findings[0].hint:
         yield advice
     yield "If this is a regression, fix the agent. If it is intended, record again:"
     yield f"  {style(shlex.join(again))}"

@@ -12,7 +12,7 @@ from .matching.rules import Rule
 from .side_traffic import ACCEPTED, side_traffic
 
 FILE_NAME = "wiretape.toml"
-_TABLE = re.compile(rb"""tool["']?\s*\.\s*["']?wiretape|\[tool\]""")
+_TABLE = re.compile(rb"""(?i)tool["']?\s*\.\s*["']?wiretape|\[tool\]""")
 FORBID_EXTRA = {"extra": "forbid"}
 
 
@@ -69,11 +69,13 @@ class Settings:
 def find_settings(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     """The nearest file at or above `folder` that has settings, up to the repository's root."""
     for parent in (folder, *folder.parents):
-        if (path := parent / FILE_NAME).is_file():
+        named = parent / FILE_NAME, *parent.glob(FILE_NAME, case_sensitive=False)
+        if path := next(filter(Path.is_file, named), None):
             return path, read_toml(path)
         if (path := parent / "pyproject.toml").is_file() and _TABLE.search(path.read_bytes()):
-            if (table := read_toml(path).get("tool", {}).get("wiretape")) is not None:
-                return path, table
+            for name, table in read_toml(path).get("tool", {}).items():
+                if name.lower() == "wiretape":
+                    return path, table
         if (parent / ".git").exists():
             break
     return None

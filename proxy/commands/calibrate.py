@@ -51,7 +51,9 @@ def _save(rules: list[Rule]) -> Path:
     found = find_settings(Path.cwd())
     path = found[0] if found else Path(FILE_NAME)
     before = path.read_bytes() if found else b""
-    added = _toml(rules, "ignore" if path.name == FILE_NAME else "tool.wiretape.ignore").encode()
+    added = _toml(
+        rules, "ignore" if path.name.lower() == FILE_NAME else "tool.wiretape.ignore"
+    ).encode()
     added = added.replace(b"\n", b"\r\n") if b"\r\n" in before else added
     write_output(path, before + added if before else added.lstrip())
     try:

@@ -34,6 +34,8 @@ def test_isolated_agent_that_ignores_the_proxy_cannot_go_live(cli, upstream):
     assert cli.record(IGNORES_THE_PROXY).out == "200\n200\n"
     isolated = cli.replay(IGNORES_THE_PROXY, "--isolate")
     assert (isolated.code, isolated.out) == (0, "200\nno way out\n")
+    assert "--isolate blocked a connection" in isolated.report["notes"][0]
+    assert cli.replay(ONE_CALL, "--isolate").report["notes"] == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the call that is denied here")
@@ -65,6 +67,7 @@ def test_web_page_can_use_neither_the_proxy_nor_its_control_api(cli, upstream):
     """)
     assert cli.record(page).out.split() == ["403"] * 6 + ["200"]
     assert [seen.target for seen in upstream.seen] == ["/a"]
+    assert set(cli.replay(page).kinds) == {"unexpected"}
 
 
 def test_another_address_needs_the_token(cli, tls_upstream):
@@ -101,7 +104,9 @@ def test_process_that_the_agent_left_behind_is_ended(cli, upstream):
         call("/a")
         print(left.pid)
     """)
-    pid = cli.record(agent).out.strip()
+    recorded = cli.record(agent)
+    pid = recorded.out.strip()
+    assert "left processes running" in recorded.err
     time.sleep(0.1)
     state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
     assert state.strip()[:1] in ("", "Z")

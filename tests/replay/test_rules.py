@@ -76,9 +76,12 @@ def test_configured_header_takes_part():
     assert kinds(replay(recorded, live, match_headers=("X-Tenant",))) == RED
 
 
-def test_settings_as_an_editor_saves_them(tmp_path):
-    text = '\norder = "ANY"\n\nvia = "Base-URL"\n'
-    (tmp_path / "wiretape.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+@pytest.mark.parametrize(
+    ("name", "table"), [("Wiretape.TOML", ""), ("pyproject.toml", "[tool.Wiretape]")]
+)
+def test_settings_as_an_editor_saves_them(tmp_path, name, table):
+    text = table + '\norder = "ANY"\n\nvia = "Base-URL"\n'
+    (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
     settings = load_settings(tmp_path)
     assert (settings.order, settings.via) == ("any", "base-url")
 
