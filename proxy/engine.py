@@ -10,7 +10,7 @@ import select
 import socket
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import cached_property
 from inspect import isawaitable
 from typing import Any
@@ -63,7 +63,9 @@ async def running(
         # asyncio leaves this out for a socket it did not make, and each answer would wait 40 ms.
         with suppress(OSError):
             writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        await instance.handle_stream(reader, writer)
+        # mitmproxy leaves a connection open if it gives up on it while data is still coming.
+        with closing(writer):
+            await instance.handle_stream(reader, writer)
 
     accepting = await asyncio.start_server(accept, sock=listener, backlog=1024)
     try:

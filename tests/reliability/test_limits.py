@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 
 import pytest
 
@@ -49,6 +50,15 @@ def test_request_that_cannot_be_read_is_a_finding_though_the_agent_swallows_it(c
     assert (result.code, result.kinds) == (1, ["unexpected"] * 3), result.err
     assert all("larger than the limit of 128 MiB" in reason for reason in reasons[:2])
     assert "malformed" in reasons[2]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_endless_upload_is_cut_off(cli):
+    saved(cli.cassette, cassette(request()))
+    upload = "curl -sS -m 20 -T - http://tools.example/up < /dev/zero; echo $?"
+    result = cli.replay(["sh", "-c", upload], program=CAPPED)
+    timed_out = "28"
+    assert (result.kinds[0], result.out.split()[-1] != timed_out) == ("unexpected", True)
 
 
 @pytest.mark.parametrize("kind", ["bomb", "announced"])
