@@ -6,7 +6,7 @@ message: is there an answer, or does it go live?
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..replay import answers
 from ..replay.cassette.model import Event, Request
@@ -79,6 +79,8 @@ class Session:
 
     def unreadable(self, request: Request, reason: str) -> None:
         """A call that could be neither compared nor passed on."""
+        # Its route may be unknown, and only that tells whether a `?key=` is a credential.
+        request = replace(request, url=request.url.partition("?")[0])
         if self.replayer and not self.replayer.aside(request):
             self._refused(self.replayer.refuse(request, reason))
         elif self.recorder and self.recorder.wants(request):

@@ -104,6 +104,7 @@ class Replayer:
         """The finding as far as it is known now. `reason` is why it could not even be compared."""
         thorough = self._diagnosis.is_thorough
         repeats = None if reason else self._matcher.repeated(request, thorough=thorough)
+        reason = reason and self._redactor.text(reason)  # It may quote a malformed header.
         return self._diagnosis.refused(Refusal(self._redactor.request(request), repeats, reason))
 
     def serve(self, index: int) -> Response | None:

@@ -73,12 +73,16 @@ def find_settings(folder: Path) -> tuple[Path, dict[str, Any]] | None:
         if path := next(filter(Path.is_file, named), None):
             return path, read_toml(path)
         if (path := parent / "pyproject.toml").is_file() and _TABLE.search(path.read_bytes()):
-            for name, table in read_toml(path).get("tool", {}).items():
-                if name.lower() == "wiretape":
-                    return path, table
+            if name := own_table(project := read_toml(path)):
+                return path, project["tool"][name]
         if (parent / ".git").exists():
             break
     return None
+
+
+def own_table(project: dict[str, Any]) -> str | None:
+    """Our table's name under `tool` in a `pyproject.toml`, as it is spelled there."""
+    return next((name for name in project.get("tool", {}) if name.lower() == "wiretape"), None)
 
 
 def load_settings(folder: Path | None = None) -> Settings:

@@ -8,7 +8,7 @@ from ...replay.calibration import calibrate
 from ...replay.errors import WiretapeError
 from ...replay.findings import one_line
 from ...replay.matching.rules import Rule
-from ...replay.settings import FILE_NAME, find_settings, load_settings, read_toml
+from ...replay.settings import FILE_NAME, find_settings, load_settings, own_table, read_toml
 from ...replay.text import plural, printable
 from .. import options, terminal
 from ..output import write_output
@@ -51,9 +51,8 @@ def _save(rules: list[Rule]) -> Path:
     found = find_settings(Path.cwd())
     path = found[0] if found else Path(FILE_NAME)
     before = path.read_bytes() if found else b""
-    added = _toml(
-        rules, "ignore" if path.name.lower() == FILE_NAME else "tool.wiretape.ignore"
-    ).encode()
+    table = "" if path.name.lower() == FILE_NAME else f"tool.{own_table(read_toml(path))}."
+    added = _toml(rules, f"{table}ignore").encode()
     added = added.replace(b"\n", b"\r\n") if b"\r\n" in before else added
     write_output(path, before + added if before else added.lstrip())
     try:

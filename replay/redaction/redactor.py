@@ -142,10 +142,16 @@ class Redactor:
         return with_body(response, self._content(response.body, response.headers))
 
     def _content(self, data: bytes, headers: Headers) -> bytes:
-        # curl and urllib call any body a form, an upload too.
         is_form = "urlencoded" in header(headers, "content-type") and not data.startswith(b"{")
-        is_form = is_form and b"=" in data[:1024] and b"\0" not in data
-        return deltas.rewrite(data, self._pairs if is_form or _FORM.fullmatch(data) else self._body)
+        if _FORM.fullmatch(data):
+            return deltas.rewrite(data, self._pairs)
+        # curl and urllib call any body a form, an upload too. A form ends where binary data begins.
+        form = data.partition(b"\0")[0] if is_form else b""
+        if b"=" not in form:
+            return deltas.rewrite(data, self._body)
+        rest = data[len(form) :]
+        masked = deltas.rewrite(form, self._pairs), deltas.rewrite(rest, self._body)
+        return data if masked == (form, rest) else b"".join(masked)  # No second copy is kept.
 
     def _body(self, text: str) -> str:
         # Deltas first: by itself, the first piece of a key may look like a whole one.

@@ -70,6 +70,21 @@ def test_web_page_can_use_neither_the_proxy_nor_its_control_api(cli, upstream):
     assert set(cli.replay(page).kinds) == {"unexpected"}
 
 
+def test_finding_for_a_request_that_was_turned_away_holds_no_credential(cli, upstream):
+    cli.record(ONE_CALL)
+    key, word = secrets.openai_key(), "plainlettersonly"
+    agent = script(f"""
+        import http.client
+        for headers in ({{"Origin": "https://a.example"}}, {{"Bearer {key}": "x"}}):
+            connection = http.client.HTTPConnection(os.environ["WIRETAPE_URL"][7:])
+            connection.request("GET", "/gemini/v1/models?key={word}", headers=headers)
+            connection.getresponse()
+    """)
+    result = cli.replay(agent)
+    assert result.kinds.count("unexpected") == 2
+    assert [each for each in (key, word) if each in f"{result.report}{result.err}"] == []
+
+
 def test_another_address_needs_the_token(cli, tls_upstream):
     refused = cli("serve", "record", "run.jsonl", "--host", "127.0.0.1")
     assert (refused.code, "WIRETAPE_TOKEN" in refused.err) == (2, True)

@@ -57,6 +57,14 @@ def test_results_on_a_standing_stream_carry_live_ids_and_a_refusal_is_json_rpc(c
     assert (replayed.out, replayed.kinds) == ("3 {'city': 'Jeju'}\n4 -32000\n", ["changed"])
 
 
+def test_calibrate_adds_to_the_table_as_it_is_spelled(cli, upstream):
+    (cli.folder / "pyproject.toml").write_text("[tool.Wiretape]\ngrace = 1\n")
+    agent = script("import random; call('/a', {'seed': random.random()})")
+    cli.record(agent)
+    assert cli("calibrate", "run.jsonl", "--write", "--", *agent).code == 0
+    assert cli.replay(agent).code == 0
+
+
 def test_calibrate_proposes_narrow_rules_and_none_for_a_change(cli, upstream):
     agent = script("""
         import random

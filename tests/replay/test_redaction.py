@@ -222,3 +222,9 @@ def test_users_own_patterns_keep_bodies_valid_and_the_run_green():
     report = replay(recorded, drifted, redact=patterns)
     assert kinds(report) == [("changed", 1)]
     assert "Ada" not in json.dumps(report)
+
+
+def test_form_that_holds_raw_binary_is_redacted_on_both_sides_of_it():
+    body = b"password=hunter2xyz&file=a b\0\xff&api_key=hunter3xyz"
+    masked = Redactor({}).request(request(body, content_type=FORM)).body
+    assert masked == b"password=__REDACTED__&file=a b\0\xff&api_key=__REDACTED__"
