@@ -10,6 +10,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 
+from ..replay.errors import reason_for
 from ..replay.limits import BODY_BYTES
 from .control import INTERNAL_ERROR, Control
 
@@ -24,7 +25,7 @@ async def serve_pipe(control: Control, fail: Callable[[str], None]) -> None:
         try:
             response = await control.call(f"POST {endpoint.decode()}", body)
         except Exception as error:  # One test's trouble must not cost the others their proxy.
-            fail(f"internal error: {error!r}")
+            fail(reason_for(error))
             response = INTERNAL_ERROR
         sys.stdout.buffer.write(b"%s %d %s\n" % (number, response.status, response.body))
         sys.stdout.buffer.flush()

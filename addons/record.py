@@ -6,7 +6,7 @@ from mitmproxy import http
 from mitmproxy.flow import Error
 
 from ..replay.cassette.editing import without_checksums
-from ..replay.errors import LimitError, WiretapeError
+from ..replay.errors import LimitError, reason_for
 from ..replay.limits import TOO_LARGE
 from ..replay.recorder import Recorder, Take
 from ..replay.wire import compression
@@ -118,9 +118,7 @@ class _Tap:
         try:
             self._recorder.end(self._take)
         except Exception as error:
-            self._fail(
-                str(error) if isinstance(error, WiretapeError) else f"internal error: {error!r}"
-            )
+            self._fail(reason_for(error))
 
 
 def _has_body(request: http.Request, response: http.Response) -> bool:

@@ -23,7 +23,7 @@ from mitmproxy.addons.tlsconfig import TlsConfig
 from mitmproxy.proxy.mode_servers import RegularInstance
 
 from ..certs.trust import Trust
-from ..replay.errors import WiretapeError
+from ..replay.errors import reason_for
 from ..replay.limits import BODY_BYTES
 
 _DRAIN_SECONDS = 0.5
@@ -116,10 +116,7 @@ class _Failures(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        if isinstance(error, WiretapeError):
-            self._fail(str(error))
-        else:
-            self._fail(f"internal error: {error!r}" if error else record.getMessage())
+        self._fail(reason_for(error) if error else record.getMessage())
 
 
 class _OwnAuthority(TlsConfig):

@@ -16,3 +16,8 @@ class CassetteError(WiretapeError):
 
 class LimitError(WiretapeError):
     pass
+
+
+def reason_for(error: BaseException) -> str:
+    """What a run that this error stopped is said to have failed of."""
+    return str(error) if isinstance(error, WiretapeError) else f"internal error: {error!r}"

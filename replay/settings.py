@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -69,7 +70,7 @@ class Settings:
 def find_settings(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     """The nearest file at or above `folder` that has settings, up to the repository's root."""
     for parent in (folder, *folder.parents):
-        named = parent / FILE_NAME, *parent.glob(FILE_NAME, case_sensitive=False)
+        named = chain([parent / FILE_NAME], parent.glob(FILE_NAME, case_sensitive=False))
         if path := next(filter(Path.is_file, named), None):
             return path, read_toml(path)
         if (path := parent / "pyproject.toml").is_file() and _TABLE.search(path.read_bytes()):

@@ -82,9 +82,9 @@ class Matcher:
         view = view_of(request, self._headers)
         if (index := self._exact(view)) is not None:
             return self._use(index)
-        among = self._candidates.in_order(view, self._unused, thorough=thorough)
-        if thorough and self._rules:  # A rule makes unlike requests equal, and the earliest wins.
-            among = iter(self._unused)
+        among: Iterable[int] = self._unused
+        if not (thorough and self._rules):  # A rule makes unlike requests equal: the earliest wins.
+            among = self._candidates.in_order(view, self._unused, thorough=thorough)
         tolerance = self._tolerated(view, request.url, among)
         return tolerance and self.adopt(tolerance)
 

@@ -45,9 +45,7 @@ def find_encoded(text: str, shortest: int = SHORTEST) -> Iterator[Encoded]:
             continue
         if whole := _decoded(run):
             yield whole
-        elif run.end() - run.start() < 2048 and (
-            "/" in run[0] or run["wrapped"]
-        ):  # As in a URL's path.
+        elif len(run[0]) < 2048 and ("/" in run[0] or run["wrapped"]):  # As in a URL's path.
             yield from filter(None, map(_decoded, _SEGMENT.finditer(text, *run.span())))
 
 

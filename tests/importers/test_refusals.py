@@ -1,11 +1,14 @@
 import gzip
 import json
+import random
 from pathlib import Path
 
 import pytest
 
 from harness import build, secrets
+from reliability.fuzzing import FOREIGN, mutated_foreign
 from wiretape.replay.cassette.lines import cassette_lines
+from wiretape.replay.cassette.reader import read_cassette
 from wiretape.replay.errors import LimitError, WiretapeError
 from wiretape.replay.importers.bounds import FILE_BYTES
 from wiretape.replay.limits import BODY_BYTES, MIB
@@ -124,3 +127,17 @@ def test_an_oversize_file_is_refused(command, tmp_path):
     with (source := tmp_path / "source").open("wb") as file:
         file.truncate(FILE_BYTES + 1)
     assert "larger than the limit" in command("import", source, "-o", tmp_path / "out").stderr
+
+
+def test_a_mutated_file_is_refused_or_gives_a_readable_cassette(imported, tmp_path):
+    chance, outcomes = random.Random(1), set()
+    for data in FOREIGN * 80:
+        try:
+            cassette = imported(mutated_foreign(data, chance))
+        except WiretapeError:
+            outcomes.add("refused")
+            continue
+        (tmp_path / "run.jsonl").write_bytes(b"\n".join(cassette_lines(cassette)))
+        assert len(read_cassette(tmp_path / "run.jsonl").exchanges) == 1
+        outcomes.add("imported")
+    assert outcomes == {"refused", "imported"}

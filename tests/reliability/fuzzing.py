@@ -60,6 +60,11 @@ def retyped(data, chance):
     return json.dumps(tree).encode()
 
 
+def mutated_foreign(data, chance):
+    mutate = chance.choice([retyped, retyped, spliced]) if data[:1] == b"{" else spliced
+    return mutate(data, chance)
+
+
 def cassette_case(chance, folder):
     """Each case runs in `folder`, and says whether its input was accepted."""
     lines = FROZEN.read_bytes().splitlines()
@@ -72,9 +77,7 @@ def cassette_case(chance, folder):
 
 
 def importer_case(chance, folder):
-    data = chance.choice(FOREIGN)
-    mutate = chance.choice([retyped, retyped, spliced]) if data[:1] == b"{" else spliced
-    (folder / "foreign").write_bytes(mutate(data, chance))
+    (folder / "foreign").write_bytes(mutated_foreign(chance.choice(FOREIGN), chance))
     if _run("import", "foreign", "--overwrite", "-o", "run.jsonl"):
         return False
     assert _read(folder / "run.jsonl", chance), "an import wrote a cassette that is refused"

@@ -9,7 +9,7 @@ import re
 from collections import deque
 from functools import cache
 
-from ...replay.wire.alignment import changed_span
+from ...replay.wire.alignment import changed_span, shared_prefix
 from ...replay.wire.jsontree import Json
 
 _SHORTEST = 256
@@ -52,8 +52,8 @@ class Texts:
         middle = len(text) // 2
         for position, layers, base in self._recent:
             if (at := base.find(text[middle : middle + _PROBE])) >= 0:
-                back = _same_start(base[:at][::-1], text[:middle][::-1])
-                on = _same_start(base[at:], text[middle:])
+                back = shared_prefix(base[:at][::-1], text[:middle][::-1])
+                on = shared_prefix(base[at:], text[middle:])
                 if back + on > len(text) / 2:
                     span = _js_span(base, at - back, at + on)
                     return [
@@ -70,10 +70,6 @@ class Texts:
 @cache
 def _unescaped(escape: str) -> str:
     return json.loads(f'"{escape}"')
-
-
-def _same_start(a: str, b: str) -> int:
-    return changed_span(a, b)[0].start
 
 
 def _js_span(text: str, start: int, stop: int) -> list[int]:
