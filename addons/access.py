@@ -3,21 +3,20 @@
 import base64
 import hmac
 
-from mitmproxy import connection, http
+from mitmproxy import http
 
-from ..replay import answers
+from ..mitm.call import CONTROL_PREFIX, is_own, text_headers, whole_response
+from ..mitm.origin import current_client, current_origin
+from ..replay.answering import made_up
 from ..session.session import ActiveSession
 from ..traffic.cassette.model import Request
-from .call import is_own, text_headers, whole_response
-from .control import PREFIX
-from .origin import current_origin
+from ..traffic.wire import utf8
 
 
 class Access:
     def __init__(self, active: ActiveSession, port: int, token: str, *, guarded: bool) -> None:
         self._active, self._port, self._token, self._guarded = active, port, token, guarded
         self._basic = "Basic " + base64.b64encode(f"wiretape:{token}".encode()).decode()
-        self._tunnels: set[str] = set()
 
     def admits(self, proxy_authorization: str | None) -> bool:
         """Tell whether a request for a tunnel may have it."""
@@ -28,14 +27,13 @@ class Access:
         if not self._has_proxy_token(flow.request):
             self._ask_for_token(flow)
         else:
-            self._tunnels.add(flow.client_conn.id)
-
-    def client_disconnected(self, client: connection.Client) -> None:
-        self._tunnels.discard(client.id)
+            current_client.get().has_tunnel = True
 
     def request(self, flow: http.HTTPFlow) -> None:
+        if flow.response:
+            return  # The health route is for anyone.
         live = flow.request
-        is_tunnelled = current_origin.get().is_for_elsewhere or flow.client_conn.id in self._tunnels
+        is_tunnelled = current_origin.get().is_for_elsewhere or current_client.get().has_tunnel
         if self._guarded:
             is_known = self._has_proxy_token(live) or is_tunnelled
             text_headers(live).pop("proxy-authorization", None)
@@ -44,7 +42,7 @@ class Access:
         elif not is_tunnelled and (reason := self._is_from_a_page(live)):
             reason = f"is refused, as it may come from a web page: {reason}"
             message = f"wiretape: this request {reason}"
-            flow.response = whole_response(answers.error("forbidden", message, 403))
+            flow.response = whole_response(made_up.error("forbidden", message, 403))
             # It may as well be the agent's, and then the replay must not pass.
             self._active.session.report_unreadable(Request(live.method, live.url), reason)
 
@@ -66,7 +64,7 @@ class Access:
         bearer = text_headers(live).get("authorization", "")
         if _same(first, f"~{self._token}"):
             live.path = (slash + rest) or "/"
-        elif not (live.path.startswith(PREFIX) and _same(bearer, f"Bearer {self._token}")):
+        elif not (live.path.startswith(CONTROL_PREFIX) and _same(bearer, f"Bearer {self._token}")):
             return False
         live.data.host, live.data.port = "127.0.0.1", self._port
         return True
@@ -74,10 +72,10 @@ class Access:
     def _ask_for_token(self, flow: http.HTTPFlow) -> None:
         message = "this proxy needs its token: use the URLs that `wiretape serve` printed"
         # No finding: some clients always try without it first, and so do health checks.
-        self._active.session.add_note("a request that came without the token was refused")
-        flow.response = whole_response(answers.error("wrong_token", f"wiretape: {message}", 407))
+        self._active.session.mode.note("a request that came without the token was refused")
+        flow.response = whole_response(made_up.error("wrong_token", f"wiretape: {message}", 407))
         flow.response.headers["proxy-authenticate"] = 'Basic realm="wiretape"'
 
 
 def _same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+    return hmac.compare_digest(utf8.encode(given), expected.encode())

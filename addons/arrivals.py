@@ -5,11 +5,9 @@ from functools import partial
 
 from mitmproxy import connection, http
 
+from ..mitm.call import CONTROL_PREFIX, address_of, session_of, set_session
+from ..mitm.origin import current_client, current_origin
 from ..session.session import ActiveSession, Session
-from ..traffic.cassette.model import Request
-from .call import is_own, session_of, set_session
-from .control import PREFIX
-from .origin import current_origin
 
 _LONGEST_WAIT = 5.0
 """Seconds after which an unused connection is a spare one in a pool, and no call under way."""
@@ -18,33 +16,26 @@ _LONGEST_WAIT = 5.0
 class Arrivals:
     def __init__(self, active: ActiveSession, port: int) -> None:
         self._active, self._port = active, port
-        self._opened_in: dict[str, Session] = {}
 
     def client_connected(self, client: connection.Client) -> None:
-        origin = current_origin.get()
-        client.timestamp_start = origin.opened
-        self._opened_in[client.id] = origin.session
-
-    def client_disconnected(self, client: connection.Client) -> None:
-        self._opened_in.pop(client.id, None)
+        client.timestamp_start = current_origin.get().opened
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        session = self._session_for(flow.client_conn)
+        client = current_client.get()
+        session = self._active.session if client.has_spoken_http else self._session_for_first()
+        client.has_spoken_http = True
         set_session(flow, session)
-        if PREFIX not in flow.request.path and not session.has_ended:
-            session.arriving[flow.id] = partial(self._head_of, flow.request, session)
+        if CONTROL_PREFIX not in flow.request.path and not session.has_ended:
+            session.arriving[flow.id] = partial(address_of, flow.request, session, self._port)
 
     def request(self, flow: http.HTTPFlow) -> None:
         session_of(flow, self._active).arriving.pop(flow.id, None)
 
-    def _head_of(self, live: http.Request, session: Session) -> Request:
-        resolved = session.routes.resolve(live.path) if is_own(live, self._port) else None
-        return Request(live.method, resolved[0] if resolved else live.url)
-
-    def _session_for(self, client: connection.Client) -> Session:
-        current = self._active.session
-        first = self._opened_in.pop(client.id, current)
-        is_fresh = time.time() - client.timestamp_start < _LONGEST_WAIT
+    def _session_for_first(self) -> Session:
+        """Return the one for a connection's first request, which may have begun in a replay."""
+        origin = current_origin.get()
+        first, current = origin.session, self._active.session
+        is_fresh = time.time() - origin.opened < _LONGEST_WAIT
         if is_fresh and first.has_ended and first.mode.is_offline and not current.mode.is_offline:
             return first
         return current

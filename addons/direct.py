@@ -1,28 +1,12 @@
 """Sends a call straight on if `--pass` names its host, or if the run itself started its server."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable
 
 from mitmproxy import http
 
-from ..session.own_servers import AnswerCheck, PortOwner, way_for
+from ..mitm.call import call_of, is_upgrade, stored_headers
+from ..session.own_servers import AnswerCheck, LiveServers, way_for
 from ..traffic.passing import passing_entry
-from .call import call_of, send_directly, stored_headers
-from .websocket import is_upgrade
-
-_CHECK = "wiretape.check"
-
-
-@dataclass(frozen=True)
-class LiveServers:
-    """The servers that may be reached in any mode."""
-
-    passed: Sequence[str]
-    owner_of: Callable[[int], PortOwner]
-    listener_at: Callable[[str, int], Literal["nobody", "wiretape", "somebody"]]
-    """Tells who would take a connection to a loopback address and port."""
-    has_other_udp_server: Callable[[int], bool]
 
 
 class Direct:
@@ -34,30 +18,25 @@ class Direct:
         if call is None or flow.response:
             return
         if entry := passing_entry(self._servers.passed, live.host, live.port):
-            call.session.count_passed(entry)
-            send_directly(flow, "passed", keep_call=False)
+            call.session.mode.count_passed(entry)
+            call.direct, call.may_be_recorded = "passed", False
             return
         way = way_for(
             call.session, call.request, self._servers.owner_of, is_socket=is_upgrade(live)
         )
         call.is_to_own_server = way.is_to_own_server
         if way.to == "server":
-            flow.metadata[_CHECK] = way.check
-            send_directly(flow, "own", keep_call=way.is_recorded)
+            call.direct, call.check, call.may_be_recorded = "own", way.check, way.is_recorded
         elif way.to == "nowhere":
-            call.counts = False
+            call.may_be_recorded = False
             flow.kill()
-
-
-def take_check(flow: http.HTTPFlow) -> AnswerCheck | None:
-    return flow.metadata.pop(_CHECK, None)
 
 
 class OwnAnswers:
     """Shows each answer of the run's own server to its check. It comes after the recorder."""
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        check = take_check(flow)
+        check = _take_check(flow)
         if check is None or flow.response is None:
             return
         check.head(flow.response.status_code, stored_headers(flow.response.headers))
@@ -72,6 +51,15 @@ class OwnAnswers:
         flow.response.stream = tap
 
     def error(self, flow: http.HTTPFlow) -> None:
-        check = take_check(flow)
+        check = _take_check(flow)
         if check and flow.client_conn.connected:
             check.failed("no answer")
+
+
+def _take_check(flow: http.HTTPFlow) -> AnswerCheck | None:
+    """Return it to the first hook that asks: an answer either begins or fails."""
+    call = call_of(flow)
+    if call is None:
+        return None
+    check, call.check = call.check, None
+    return check

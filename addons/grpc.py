@@ -6,30 +6,29 @@ from functools import partial
 
 from mitmproxy import http
 
+from ..mitm.call import call_of, session_of, stored_headers
+from ..mitm.http2_streams import NextOrder, take_over
+from ..session.call import AgentCall
 from ..session.channel import Channels, reason_in
 from ..session.duplex import Duplex
 from ..session.grpc_call import (
+    CallToOwnServer,
     GrpcCall,
     LiveCall,
-    OwnServerCall,
     PassedCall,
     ReplayedCall,
     record_status,
     unreadable,
 )
 from ..session.grpc_client import NOT_RETRIED, Client
-from ..session.own_servers import way_for
+from ..session.own_servers import LiveServers, way_for
 from ..session.playback import Answer
-from ..session.recorder import PendingExchange
 from ..session.session import Session
 from ..traffic.cassette import grpc
 from ..traffic.cassette.model import Headers, Request, Response
 from ..traffic.errors import LimitError, reason_for
 from ..traffic.wire import jsontree, protobuf
-from ..traffic.wire.grpc_frames import Frame
-from .call import call_of, session_of, stored_headers, why_direct
-from .direct import LiveServers, take_check
-from .http2_streams import NextOrder, take_over
+from ..traffic.wire.grpc_frames import GrpcFrame
 
 _SILENCE = 0.5
 """Seconds after which a client that has sent no message is taken to wait for its server."""
@@ -42,7 +41,6 @@ class _Opening:
     def __init__(self, duplex: Duplex) -> None:
         self.duplex = duplex
         self.task: asyncio.Task[None] | None = None
-        self.pending: PendingExchange | None = None
         self.answer: Answer | None = None
 
 
@@ -69,19 +67,10 @@ class Grpc:
         opening, call = self._calls.get(flow.id), call_of(flow)
         if opening is None or call is None or flow.response or flow.error:
             return
-        request = replace(call.request, headers=grpc.stored_metadata(call.request.headers))
-        call.request, session = request, call.session
-        if session.records(request):
-            opening.pending = session.recorder.begin(
-                request,
-                age=call.age,
-                agent=call.agent,
-                parent=call.parent,
-                from_child=call.is_to_own_server,
-            )
-        if not why_direct(flow):
-            opening.answer = await session.answer(request, opening.duplex.departure)
-            call.is_live = opening.answer is None
+        call.request = replace(call.request, headers=grpc.stored_metadata(call.request.headers))
+        call.begin()
+        if not call.direct:
+            opening.answer = await call.ask(opening.duplex.client_gone)
 
     async def _carry(self, flow: http.HTTPFlow, opening: _Opening) -> None:
         session = session_of(flow, self._channels.active)
@@ -111,34 +100,33 @@ class Grpc:
         live.raw_content = jsontree.dumps(protobuf.decode(first.message)) if first else b""
         await opening.duplex.ask()
 
-        call, answer, pending = call_of(flow), opening.answer, opening.pending
-        session = call.session if call else session
-        request = call.request if call else Request(live.method, live.url)
+        call = call_of(flow) or AgentCall(session, Request(live.method, live.url))
+        answer, session = opening.answer, call.session
         if answer and answer.response and grpc.has_events(answer.response):
-            link = self._channels.open(session, request, answer.response, pending)
-            return ReplayedCall(client, link, first, answer)
+            return ReplayedCall(client, self._channels.open(call, answer.response), first, answer)
         if answer or flow.response or flow.error:
             status = _status_for(answer.response if answer else _own_answer(flow), session)
-            if pending and answer and answer.counts:  # A fault that was asked for.
-                record_status(self._channels.open(session, request, None, pending), status)
-            elif pending:
-                session.recorder.discard(pending)
+            if call.pending and answer:  # A fault that was asked for.
+                record_status(self._channels.open(call), status)
+            else:
+                call.discard()
             if not grpc.error_in(status):
                 client.send(b"")  # Side traffic. An empty message is a valid one of any type.
             client.finish(status)
             return None
-        link = self._channels.open(session, request, None, pending)
-        if why_direct(flow) == "passed":
+        link = self._channels.open(call)
+        if call.direct == "passed":
             return PassedCall(client, link, first, opening.duplex)
-        if why_direct(flow) == "own":
+        if call.direct == "own":
             ways = partial(way_for, session, owner_of=self._servers.owner_of, is_socket=False)
-            return OwnServerCall(client, link, first, opening.duplex, take_check(flow), ways)
+            return CallToOwnServer(client, link, first, opening.duplex, ways)
         return LiveCall(client, link, first, opening.duplex)
 
 
-async def _first_message(client: Client, session: Session, path: str) -> Frame | None:
+async def _first_message(client: Client, session: Session, path: str) -> GrpcFrame | None:
     """Take the message that opens the call. On replay the cassette says whether one does."""
-    recorded = session.replayer.next_call_to(path) if session.mode.replays else None
+    playback = session.mode.playback
+    recorded = playback.replayer.next_call_to(path) if playback else None
     if recorded and not recorded.body:
         return None
     return await client.first_message(None if recorded and session.mode.is_offline else _SILENCE)

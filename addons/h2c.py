@@ -2,8 +2,8 @@
 
 from mitmproxy.proxy import layer
 
+from ..mitm.http2_streams import PlainHttp2Layer
 from ..session.stream_server import StreamServer
-from .http2_streams import PlainHttp2Layer
 
 _PREFACE = b"PRI * HTTP/2"
 

@@ -5,12 +5,13 @@ last, and refuses by default. In a plain replay only two things are cleared, eac
 its one address: a host that `--pass` names, and a server that the run itself started.
 """
 
-from mitmproxy import connection, http
+from mitmproxy import http
 from mitmproxy.proxy import server_hooks
 
-from ..replay import answers
+from ..mitm.call import call_of, whole_response
+from ..mitm.origin import current_client
+from ..replay.answering import made_up
 from ..session.stream_server import StreamServer
-from .call import call_of, whole_response, why_direct
 
 _REFUSED = "wiretape: this request was neither answered nor cleared to go upstream"
 
@@ -19,31 +20,23 @@ class OfflineGuard:
     def __init__(self, streams: StreamServer, *, may_connect: bool) -> None:
         self._streams = streams
         self._may_connect = may_connect
-        self._cleared_clients: set[str] = set()
-        self._cleared_addresses: dict[str, set[tuple[str, int]]] = {}
 
     def request(self, flow: http.HTTPFlow) -> None:
         """Refuse it here too, as a connection that a live call opened is reused without asking."""
         call = call_of(flow)
-        if why_direct(flow):
+        if call and call.direct:
             via = flow.server_conn.via
             address = via[1] if via else (flow.request.host, flow.request.port)
-            self._cleared_addresses.setdefault(flow.client_conn.id, set()).add(address)
+            current_client.get().cleared_addresses.add(address)
         elif self._may_connect and call and call.is_live:
-            self._cleared_clients.add(flow.client_conn.id)
+            current_client.get().may_connect = True
         elif (flow.request.host, flow.request.port) != self._streams.address:
             if not flow.response and not flow.error:
-                flow.response = whole_response(answers.error("wiretape_error", _REFUSED))
+                flow.response = whole_response(made_up.error("wiretape_error", _REFUSED))
 
     def server_connect(self, data: server_hooks.ServerConnectionHookData) -> None:
         data.server.error = _REFUSED
-        is_stream_server = (
-            data.server.address is not None and data.server.address == self._streams.address
-        )
-        is_cleared = data.server.address in self._cleared_addresses.get(data.client.id, ())
-        if is_stream_server or is_cleared or data.client.id in self._cleared_clients:
+        address, client = data.server.address, current_client.get()
+        is_stream_server = address is not None and address == self._streams.address
+        if is_stream_server or address in client.cleared_addresses or client.may_connect:
             data.server.error = None
-
-    def client_disconnected(self, client: connection.Client) -> None:
-        self._cleared_clients.discard(client.id)
-        self._cleared_addresses.pop(client.id, None)

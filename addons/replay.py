@@ -1,43 +1,39 @@
 """Answers each request from the cassette, refuses it, or clears it to go live."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 
-from mitmproxy import connection, http
+from mitmproxy import http
 
-from ..replay.fork import has_needless_cookie
+from ..mitm.call import call_of, is_upgrade, whole_response
+from ..mitm.http2_streams import is_taken_over
+from ..mitm.origin import current_client
+from ..replay.rewriting.fork import has_needless_cookie
 from ..session.headers import ID_HEADER, announced, as_spelled, wire_headers
 from ..session.stream_server import Script, StreamServer
 from ..traffic.cassette.model import Response, header
-from .call import call_of, whole_response, why_direct
-from .http2_streams import is_taken_over
-from .websocket import WebSockets, is_upgrade
+from .websocket import WebSockets
 
 
 class Replay:
     def __init__(self, streams: StreamServer, sockets: WebSockets) -> None:
         self._sockets = sockets
         self._streams = streams
-        self._departures: dict[str, asyncio.Future[None]] = {}
 
-    def client_connected(self, client: connection.Client) -> None:
-        self._departures[client.id] = asyncio.get_running_loop().create_future()
-
-    def client_disconnected(self, client: connection.Client) -> None:
-        self._departures.pop(client.id).set_result(None)
+    def client_disconnected(self, _: object) -> None:
+        current_client.get().gone.set_result(None)
 
     async def request(self, flow: http.HTTPFlow) -> None:
         call = call_of(flow)
-        if call is None or flow.response or flow.error or why_direct(flow) or is_taken_over(flow):
+        if call is None or flow.response or flow.error or call.direct or is_taken_over(flow):
             return
-        answer = await call.session.answer(call.request, self._departure(flow))
+        answer = await call.ask(current_client.get().gone)
         if answer is None:
-            call.is_live = True
             if has_needless_cookie(call.request):
                 del flow.request.headers["cookie"]
             return
-        call.counts = answer.counts
+        # A flow is in a cycle of references, and would hold its body until the collector runs.
+        flow.request.raw_content = b""
         if answer.response is None:
             flow.kill()
             return
@@ -59,13 +55,6 @@ class Replay:
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         if flow.response and flow.response.raw_content is None and not flow.response.stream:
             flow.response.stream = flow.response.status_code != 101
-
-    def _departure(self, flow: http.HTTPFlow) -> asyncio.Future[None]:
-        if departure := self._departures.get(flow.client_conn.id):
-            return departure
-        gone = asyncio.get_running_loop().create_future()
-        gone.set_result(None)
-        return gone
 
     def _stream(
         self, flow: http.HTTPFlow, response: Response, chunks: AsyncGenerator[bytes]

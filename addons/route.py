@@ -3,34 +3,36 @@
 import base64
 import time
 from collections.abc import Sequence
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
-from mitmproxy import connection, http
+from mitmproxy import http
 from mitmproxy.net.http.url import hostport, parse_authority
 
-from ..replay import answers
-from ..session.session import ActiveSession, Session, address
-from ..traffic.cassette.model import Request
-from ..traffic.errors import LimitError
-from ..traffic.limits import TOO_LARGE
-from ..traffic.passing import passing_entry
-from ..traffic.wire import compression
-from .call import (
-    AgentRequest,
+from ..mitm.call import (
+    OF_THE_HANDSHAKE,
+    address_of,
     call_of,
     is_own,
+    is_upgrade,
     session_of,
     set_call,
     stored_headers,
     stored_trailers,
+    target_of,
     text_headers,
     whole_response,
-    why_direct,
 )
-from .origin import current_origin
-from .websocket import OF_THE_HANDSHAKE, is_upgrade
+from ..mitm.origin import current_client, current_origin
+from ..replay.answering import made_up
+from ..session.call import AgentCall
+from ..session.connections import address
+from ..session.session import ActiveSession, Session
+from ..traffic.cassette.model import Request, parse_body
+from ..traffic.errors import LimitError
+from ..traffic.limits import BODY_BYTES, TOO_LARGE
+from ..traffic.passing import passing_entry
+from ..traffic.wire import compression
 
-_ASCII = bytes(range(0x21, 0x7F))
 _LONGEST_HANDSHAKE = 1.0
 _TOO_LARGE = f"is refused, as {TOO_LARGE}"
 _REFUSED_BY_ENGINE = ("Request body exceeds", "Received ", "Invalid request scheme")
@@ -41,10 +43,6 @@ class Route:
         self._passed = passed
         self._active = active
         self._port = port
-        self._used_connections: set[str] = set()
-
-    def client_disconnected(self, client: connection.Client) -> None:
-        self._used_connections.discard(client.id)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         """Give a caught request the host that it would have had through the proxy."""
@@ -58,28 +56,25 @@ class Route:
         message = flow.error.msg if flow.error else ""
         live, session = flow.request, session_of(flow, self._active)
         was_arriving = session.arriving.pop(flow.id, None) is not None
-        if call_of(flow) or flow.response or why_direct(flow) or flow.id in session.cut_off:
+        if call_of(flow) or flow.response or flow.id in session.cut_off:
             return
         if not was_arriving and not message.startswith(_REFUSED_BY_ENGINE):
             return
-        resolved = session.routes.resolve(live.path) if is_own(live, self._port) else None
         reason = f"is malformed: {message.partition(', refusing')[0]}"
         if "body_size_limit" in message:
             reason = _TOO_LARGE
         elif was_arriving:
             reason = "was malformed, or broke off before all of it was sent"
-        session.report_unreadable(
-            Request(live.method, resolved[0] if resolved else live.url), reason
-        )
+        session.report_unreadable(address_of(live, session, self._port), reason)
 
     def request(self, flow: http.HTTPFlow) -> None:
         if flow.response:
-            self._used_connections.add(flow.client_conn.id)
+            current_client.get().has_made_a_call = True
             return
         live, session = flow.request, session_of(flow, self._active)
         if session.has_ended and not session.mode.is_offline:
             session = self._active.session
-        target = quote(live.data.path, safe=_ASCII)
+        target = target_of(live)
         host = f"[{live.host}]" if ":" in live.host else live.host
         url, route = f"{live.scheme}://{hostport(live.scheme, host, live.port)}{target}", None
         agent = text_headers(live).pop("x-wiretape-agent", None)
@@ -88,12 +83,20 @@ class Route:
             if is_own(live, self._port):
                 url, route = self._redirect(live, target, session)
             raw = live.raw_content or b""
+            if len(raw) > BODY_BYTES:
+                raise LimitError(TOO_LARGE)
             body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
         except (ValueError, LimitError) as error:
+            if isinstance(error, LimitError) and session.mode.is_always_on:
+                request = Request(live.method, url)
+                if not session.plan.settings.side_traffic(request):
+                    session.mode.lose_call(f"{address(request)}: {TOO_LARGE}")
+                set_call(flow, AgentCall(session, request, may_be_recorded=False))
+                return
             reason = _TOO_LARGE if isinstance(error, LimitError) else str(error)
             session.report_unreadable(Request(live.method, url), reason)
             flow.response = whole_response(
-                answers.error("wiretape_error", f"wiretape: this request {reason}")
+                made_up.error("wiretape_error", f"wiretape: this request {reason}")
             )
             return
         headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
@@ -101,12 +104,13 @@ class Route:
             url = "ws" + url.removeprefix("http")
             headers = stored_headers(live.headers, OF_THE_HANDSHAKE)
         trailers = stored_trailers(live)
-        request = Request(live.method, url, headers, session.parsed(body), route, trailers)
+        parse = session.mode.playback.parsed if session.mode.playback else parse_body
+        request = Request(live.method, url, headers, parse(body), route, trailers)
         is_late = session.has_ended or self._active.agent_has_ended
         if is_late and not passing_entry(self._passed, live.host, live.port):
             self._refuse_late(flow, request, session)
             return
-        set_call(flow, AgentRequest(request, session, self._age(flow), agent, parent))
+        set_call(flow, AgentCall(session, request, agent, parent, self._age(flow)))
 
     def _refuse_late(self, flow: http.HTTPFlow, request: Request, session: Session) -> None:
         reason = "began in a replayed test, and arrived after that test had ended"
@@ -115,10 +119,10 @@ class Route:
             session.report_unreadable(request, reason)
         elif flow.id not in session.cut_off and session.mode.replays:
             # That cassette's verdict has been given, so it is the run that has to fail.
-            if not session.replayer.settings.side_traffic(request):
-                self._active.fail(session.replayer.redact(f"{address(request)} {reason}"))
+            if not session.plan.settings.side_traffic(request):
+                self._active.fail(session.mode.redact(f"{address(request)} {reason}"))
         message = f"wiretape: this request {reason}"
-        flow.response = whole_response(answers.error("wiretape_error", message))
+        flow.response = whole_response(made_up.error("wiretape_error", message))
 
     def _redirect(
         self, live: http.Request, target: str, session: Session
@@ -145,9 +149,9 @@ class Route:
 
     def _age(self, flow: http.HTTPFlow) -> float:
         """Return its age. A first call counts from its handshake, which may hide an overlap."""
-        began, client = flow.request.timestamp_start, flow.client_conn
-        if client.id not in self._used_connections:
-            self._used_connections.add(client.id)
-            if began - client.timestamp_start < _LONGEST_HANDSHAKE:
-                began = client.timestamp_start
+        began, opened = flow.request.timestamp_start, flow.client_conn.timestamp_start
+        client = current_client.get()
+        if not client.has_made_a_call and began - opened < _LONGEST_HANDSHAKE:
+            began = opened
+        client.has_made_a_call = True
         return max(time.time() - began, 0)

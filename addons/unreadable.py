@@ -1,13 +1,12 @@
 """Reports a connection that was taken for HTTP, and from which no request could be read."""
 
-from mitmproxy import connection, http, tls
-from mitmproxy.proxy.context import Context
+from mitmproxy import tls
 
+from ..mitm.origin import current_client, current_origin
 from ..session.connections import Link
 from ..session.session import ActiveSession
 from ..traffic.cassette.model import Request
 from ..traffic.passing import spelled_address
-from .origin import current_origin
 
 _FOR_CHROMIUM = "Start it with --ignore-certificate-errors"
 # By how the program's name starts.
@@ -26,13 +25,6 @@ _ANY_TRUST_CURE = "Have it trust the file in $SSL_CERT_FILE"
 class Unreadable:
     def __init__(self, active: ActiveSession) -> None:
         self._active = active
-        self._has_spoken_http: set[str] = set()
-
-    def requestheaders(self, flow: http.HTTPFlow) -> None:
-        self._has_spoken_http.add(flow.client_conn.id)
-
-    def client_disconnected(self, client: connection.Client) -> None:
-        self._has_spoken_http.discard(client.id)
 
     def tls_failed_client(self, data: tls.TlsData) -> None:
         address = spelled_address(*data.context.server.address or ("unknown", 0))
@@ -45,9 +37,9 @@ class Unreadable:
         )
         self._active.session.report_unreadable(Request("CONNECT", f"https://{address}/"), reason)
 
-    def unreadable_head(self, context: Context) -> None:
+    def unreadable_head(self, _: object) -> None:
         origin, session = current_origin.get(), self._active.session
-        if origin.server and context.client.id not in self._has_spoken_http:
+        if origin.server and not current_client.get().has_spoken_http:
             link = Link("tcp", *origin.server, origin.process, "elsewhere")
             session.report_unreadable(link.request, link.cure)
             return

@@ -3,9 +3,9 @@
 from mitmproxy import connection, http
 from mitmproxy.net.http.url import hostport
 
+from ..mitm.call import call_of, text_headers
+from ..mitm.origin import current_origin
 from ..traffic.proxies import Proxies
-from .call import call_of, text_headers, why_direct
-from .origin import current_origin
 
 
 class UpstreamProxy:
@@ -16,7 +16,7 @@ class UpstreamProxy:
         live = flow.request
         text_headers(live).pop("proxy-connection", None)
         call = call_of(flow)
-        leaves = (call and call.is_live) or why_direct(flow) == "passed"
+        leaves = call and (call.is_live or call.direct == "passed")
         proxy = current_origin.get().proxy
         if proxy is None and self._proxies:
             proxy = self._proxies.choose(live.scheme, live.host, live.port)

@@ -2,30 +2,25 @@
 
 from mitmproxy import http
 
-from ..session.channel import Channel, Channels, accepted
+from ..mitm.call import (
+    OF_THE_HANDSHAKE,
+    call_of,
+    is_direct,
+    is_upgrade,
+    stored_headers,
+    text_headers,
+)
+from ..mitm.wires import hang_up
+from ..session.call import AgentCall
+from ..session.channel import Channel, Channels
 from ..session.headers import ID_HEADER
 from ..session.playback import Answer
-from ..session.recorder import PendingExchange
 from ..session.stream_server import StreamServer
 from ..session.websocket_server import ReplayedWebSocket
 from ..traffic.cassette.channel import Message
-from .call import (
-    AgentRequest,
-    call_of,
-    stored_headers,
-    text_headers,
-    why_direct,
-)
-from .wires import hang_up
-
-OF_THE_HANDSHAKE = ("sec-websocket-key", "sec-websocket-accept", "sec-websocket-extensions")
-"""Made anew for each connection, so not stored."""
+from ..traffic.wire import utf8
 
 _NO_CLOSE_FRAME = 1006
-
-
-def is_upgrade(message: http.Message) -> bool:
-    return text_headers(message).get("upgrade", "").lower() == "websocket"
 
 
 class WebSockets:
@@ -34,42 +29,41 @@ class WebSockets:
         self._links: dict[str, Channel] = {}
         self._replayed: dict[str, ReplayedWebSocket] = {}
 
-    def play(self, flow: http.HTTPFlow, call: AgentRequest, answer: Answer) -> None:
+    def play(self, flow: http.HTTPFlow, call: AgentCall, answer: Answer) -> None:
         """Point the upgrade at the stream server."""
         assert self._streams.address
         assert answer.response
-        link = self._channels.open(call.session, call.request, answer.response, None)
+        link = self._channels.open(call, answer.response)
         key = text_headers(flow.request).get("sec-websocket-key", "")
-        server = ReplayedWebSocket(link, answer, key.encode(errors="replace"))
+        server = ReplayedWebSocket(link, answer, utf8.encode(key))
         self._links[flow.id], self._replayed[flow.id] = link, server
         host, port = self._streams.address
         url = f"http://{host}:{port}{self._streams.ticket(server.serve)}"
         flow.request = http.Request.make("GET", url, headers={"sec-websocket-version": "13"})
 
-    def upgraded(self, flow: http.HTTPFlow, call: AgentRequest, pending: PendingExchange) -> None:
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
         """Take over the recording of an exchange that has become a WebSocket."""
-        assert flow.response
-        if flow.id not in self._links:
-            self._links[flow.id] = self._channels.open(call.session, call.request, None, None)
-        link = self._links[flow.id]
-        link.pending = pending
-        accepted(link, 101, stored_headers(flow.response.headers, [*OF_THE_HANDSHAKE, ID_HEADER]))
+        call, response = call_of(flow), flow.response
+        if call and call.pending and response and response.status_code == 101:
+            if is_upgrade(response):
+                headers = stored_headers(response.headers, [*OF_THE_HANDSHAKE, ID_HEADER])
+                self._link_of(flow, call).accept(101, headers)
 
     def websocket_start(self, flow: http.HTTPFlow) -> None:
-        if flow.id not in self._links and (call := call_of(flow)):  # Live, and not recorded.
-            self._links[flow.id] = self._channels.open(call.session, call.request, None, None)
+        if (call := call_of(flow)) and not call.direct:
+            self._link_of(flow, call)
 
     async def websocket_message(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket
         live = flow.websocket.messages.pop()
-        if why_direct(flow):
+        if is_direct(flow):
             return
         link = self._links[flow.id]
         message = Message(live.content, "text" if live.is_text else "binary")
         if not live.from_client:
             link.from_server(message)
             return
-        live.dropped = True  # Stands if anything below raises.
+        live.dropped = not link.call.is_inbound  # Stands if anything below raises.
         if server := self._replayed.get(flow.id):
             link.spawn(server.receive(message))
         elif await link.from_client(message):
@@ -79,7 +73,7 @@ class WebSockets:
 
     def websocket_end(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket
-        if why_direct(flow):
+        if is_direct(flow):
             return
         link, ended = self._links.pop(flow.id), flow.websocket
         self._replayed.pop(flow.id, None)
@@ -89,3 +83,8 @@ class WebSockets:
             link.end("failed", "the connection was lost")
         else:
             link.from_server(Message.closing(int(ended.close_code or 0), ended.close_reason or ""))
+
+    def _link_of(self, flow: http.HTTPFlow, call: AgentCall) -> Channel:
+        if flow.id not in self._links:  # It is live.
+            self._links[flow.id] = self._channels.open(call)
+        return self._links[flow.id]

@@ -11,28 +11,19 @@ Exits 1 unless every replay was green and every change was named in a single roo
 Needs Linux with user namespaces, git, npm and uv. Only the installation uses the network.
 """
 
-import shutil
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import click
-from third_party import install, machines
+from third_party import harness, install
 from third_party.changes import CHANGES, Change
+from third_party.harness import Cell
 from third_party.table import AGENTS, Agent
 from third_party.trial import Options, RecordingError, Trial
 
 AGENTS_BY_NAME = {agent.name: agent for agent in AGENTS}
-FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    passed: bool
 
 
 def replay_unchanged(trial: Trial, runs: int) -> Cell:
@@ -56,21 +47,13 @@ def replay_changed(trial: Trial, change: Change) -> Cell:
 
 def measure(agent: Agent, options: Options, runs: int, keep: Path | None) -> list[Cell]:
     """Run one agent's trial, and return its row of the table."""
-    name = Cell(agent.name, True)
-    # The machines stand outside this repository, where no agent finds its files in a parent folder.
-    with tempfile.TemporaryDirectory(prefix="agents-") as folder:
-        scratch = Path(folder).resolve()
-        output = scratch / "output"
-        if keep:
-            output = keep / agent.name
-        output.mkdir(parents=True, exist_ok=True)
-
+    name = Cell(agent.name)
+    with harness.folders(agent.name, keep) as (scratch, output):
         trial = Trial(agent, options, scratch, output)
         try:
             trial.record()
         except RecordingError as error:
-            click.echo((output / "record.log").read_text(errors="replace")[-2000:], err=True)
-            return [name, Cell(f"NOT RECORDED: {error}", False)]
+            return [name, harness.not_recorded(error, output)]
         row = [name, replay_unchanged(trial, runs)]
         for change in CHANGES:
             row.append(replay_changed(trial, change))
@@ -81,43 +64,23 @@ def print_table(rows: list[list[Cell]]) -> None:
     headings = ["Agent", "Green replays"]
     for change in CHANGES:
         headings.append(f"Changed {change.name}")
-    click.echo("| " + " | ".join(headings) + " |")
-    click.echo("|---" * len(headings) + "|")
-    for row in rows:
-        click.echo("| " + " | ".join(cell.text for cell in row) + " |")
+    harness.print_table(headings, rows)
     click.echo("\nThe number of root findings is in brackets.")
-
-
-def find_program(name: str) -> str:
-    path = shutil.which(name)
-    if not path:
-        raise click.UsageError(f"cannot find the program {name}")
-    return str(Path(path).absolute())
 
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(AGENTS_BY_NAME)), metavar="[AGENT]...")
 @click.option("--runs", type=click.IntRange(1), default=20, help="Replays of each. Default: 20.")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Agents to run at once.")
-@click.option("--keep", type=FOLDER, help="Keep the cassettes, reports and logs here.")
-@click.option(
-    "--wiretape",
-    metavar="PROGRAM",
-    default=str(Path(sys.executable).with_name("wiretape")),
-    help="The wiretape to measure. By default, the one beside this Python.",
-)
+@harness.jobs_option
+@harness.keep_option
+@harness.wiretape_option
 @click.option(
     "--cassette",
     metavar="PATH",
     default="run.jsonl",
     help="Where to record, inside the small repository. Default: run.jsonl.",
 )
-@click.option(
-    "--install-dir",
-    type=FOLDER,
-    default=Path(__file__).parents[1] / ".benchmarks" / "agents",
-    help="Where to install the agents. Default: .benchmarks/agents.",
-)
+@harness.install_dir_option
 def main(
     names: tuple[str, ...],
     runs: int,
@@ -127,27 +90,22 @@ def main(
     cassette: str,
     install_dir: Path,
 ) -> None:
-    options = Options(find_program(wiretape), install_dir, cassette)
-    for program in ["git", "npm", "uv", "unshare"]:
-        find_program(program)
+    options = Options(harness.find_program(wiretape), install_dir, cassette)
+    harness.check_programs()
     agents = [AGENTS_BY_NAME[name] for name in dict.fromkeys(names or AGENTS_BY_NAME)]
 
     install.install_pytest(install_dir / "pytest")
     for agent in agents:
         install.install_agent(agent, install_dir / agent.name)
-    try:
-        machines.leave_network()
-    except OSError as error:
-        raise click.UsageError(f"this system does not allow user namespaces: {error}") from error
+    harness.leave_network()
 
     started = time.monotonic()
     with ThreadPoolExecutor(jobs) as pool:
         rows = list(pool.map(lambda agent: measure(agent, options, runs, keep), agents))
     print_table(rows)
     click.echo(f"It took {time.monotonic() - started:.0f} s.", err=True)
-    for row in rows:
-        if not all(cell.passed for cell in row):
-            sys.exit(1)
+    if not harness.all_passed(rows):
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -23,11 +23,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from harness.planted_causes import CAUSES, PlantedRun, names_the_cause, trial
 from harness.tool_loop import saved
-from wiretape.replay.settings import Price, Settings
 from wiretape.runner.experiments.search import MOST_FORKS, REPEATS, Search
+from wiretape.settings.model import Price, Settings
 from wiretape.traffic.errors import WiretapeError
 from wiretape.trajectory.compare.comparison import compare
-from wiretape.trajectory.compare.judging import Judge
+from wiretape.trajectory.compare.judging import PassCriteria
 
 SETTINGS = Settings(prices={"*": Price(1, 1)})
 trials_option = click.option("--trials", default=100, show_default=True)
@@ -109,7 +109,7 @@ def growth_command() -> None:
 def _suspects(made: list[PlantedRun]) -> Any:
     cassettes = [(Path(str(number)), run.cassette) for number, run in enumerate(made)]
     try:
-        return compare(cassettes, Judge(), SETTINGS).as_json()["suspects"]
+        return compare(cassettes, PassCriteria(), SETTINGS).as_json()["suspects"]
     except WiretapeError:  # No run failed.
         return []
 

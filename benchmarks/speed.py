@@ -72,7 +72,7 @@ def conversation(race: Race) -> Iterator[Row]:
     ours, *theirs = (race.bench.stored_bytes(peer, CONVERSATION) / 1e6 for peer in peers)
     sizes = ", ".join(f"{peer} {size:.1f}" for peer, size in zip(peers[1:], theirs, strict=True))
     yield Row("200 turns: the cassette", f"{ours:.2f} MB ({sizes})", "1 MB", ours <= 1)
-    targets = {"Timefork": 0.9, "mitmdump": 0.7, "bare addon": None}
+    targets = {"Timefork": 0.7, "mitmdump": 0.7, "bare addon": None}
     yield from race.against("200 turns: replay", "replay", CONVERSATION, targets)
     targets = {"Timefork": 0.8, "mitmdump": None}
     yield from race.against("200 turns: record", "record", CONVERSATION, targets)

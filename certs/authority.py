@@ -34,7 +34,9 @@ def authority_file() -> Path:
 
 
 def publish(path: Path, content: bytes, *, mode: int) -> None:
-    """Create a file in one step. If another process creates it first, keep that one."""
+    """Create a file in one step. If it is there, or another process is first, keep that one."""
+    if path.exists():
+        return
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft:

@@ -7,6 +7,7 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
+from ..traffic.wire import utf8
 from .authority import home, publish
 from .trust import certificates_in
 
@@ -55,7 +56,7 @@ def java_home_that_trusts(real_home: Path) -> Path:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):
             (folder / name).symlink_to(target)
-    publish(folder / "bin/java", script.encode(errors="surrogateescape"), mode=0o755)
+    publish(folder / "bin/java", utf8.encode_exactly(script), mode=0o755)
     return folder
 
 

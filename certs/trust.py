@@ -91,6 +91,5 @@ def _bundle(certificates: Iterable[bytes]) -> Path:
     """Return a file that holds these certificates. Its name is a hash of its content."""
     content = b"\n".join(dict.fromkeys(certificates)) + b"\n"
     path = home() / f"roots-{hashlib.sha256(content).hexdigest()[:16]}.pem"
-    if not path.exists():
-        publish(path, content, mode=0o644)
+    publish(path, content, mode=0o644)
     return path

@@ -14,7 +14,7 @@ from ..traffic.errors import WiretapeError
 from .output import check_output, opening, write_output
 
 if TYPE_CHECKING:
-    from ..reports.ci.cases import Suite
+    from ..reports.ci.cases import CaseGroup
 
 _OPENINGS = (b'<testsuites name="wiretape"', b"<!-- wiretape -->", b'{\n  "verdict": ')
 
@@ -32,23 +32,23 @@ class CiReports:
     @contextmanager
     def gathering(
         self, command: str, others: Iterable[Path | None], *, err: bool
-    ) -> Generator[list["Suite"]]:
-        """Writes the suites that its block adds, or else why the block did not finish.
+    ) -> Generator[list["CaseGroup"]]:
+        """Writes the groups that its block adds, or else why the block did not finish.
 
         `others` are the files that the command reads or writes itself.
         """
         self._prepare([path for path in others if path])
-        suites: list[Suite] = []
+        groups: list[CaseGroup] = []
         try:
-            yield suites
+            yield groups
         except (Exception, KeyboardInterrupt, SystemExit) as error:
             if self.wanted:
                 from ..reports.ci.cases import could_not_run
 
                 with suppress(WiretapeError):  # The first error is the one to tell.
-                    self._write([*suites, could_not_run(command, _reason(error))], err)
+                    self._write([*groups, could_not_run(command, _reason(error))], err)
             raise
-        self._write(suites, err)
+        self._write(groups, err)
 
     def _prepare(self, others: list[Path]) -> None:
         for path in filter(None, (self.junit, self.markdown)):
@@ -57,20 +57,20 @@ class CiReports:
                 raise WiretapeError(f"cannot write {path}: this command is given it twice")
             others.append(path)
 
-    def _write(self, suites: list["Suite"], err: bool) -> None:
+    def _write(self, groups: list["CaseGroup"], err: bool) -> None:
         if self.markdown:
             from ..reports.markdown.cases import markdown
 
-            write_markdown(self.markdown, markdown(suites))
+            write_markdown(self.markdown, markdown(groups))
         if self.github:
             from ..reports.ci.github import annotations
 
-            for line in annotations(suites, Path(os.environ.get("GITHUB_WORKSPACE", "."))):
+            for line in annotations(groups, Path(os.environ.get("GITHUB_WORKSPACE", "."))):
                 click.echo(line, err=err)
         if self.junit:  # Last, so that it is not left green by a failure to write the others.
             from ..reports.ci.junit import junit
 
-            write_output(self.junit, junit(suites).encode())
+            write_output(self.junit, junit(groups).encode())
 
 
 def _reason(error: BaseException) -> str:

@@ -1,51 +1,80 @@
-"""The parts that `bisect`, `sweep` and `faults` have in common, around their trials."""
+"""What `compare`, `bisect`, `sweep` and `faults` share: their options, and their output."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from ..replay.settings import Settings
+import click
+
+from ..reports.experiments.markdown import outline_markdown
+from ..reports.experiments.outline import Outline
+from ..reports.experiments.terminal import outline_text
+from ..reports.html.experiment import experiment_page
 from ..runner import signals
-from ..runner.experiments.trials import Case, Trials
-from ..runner.spec import Agent
-from ..session.plan import read_for_replay
-from ..traffic.text import plural
+from ..runner.experiments.messages import Messages
+from ..runner.suites.suite import DEFAULT_TIMEOUT
 from ..traffic.wire.jsontree import Json
-from ..trajectory import figures
-from ..trajectory.build import build_trajectory
-from ..trajectory.compare.judging import Judge
-from ..trajectory.model import Call, Totals
-from . import terminal
-from .views.update import spending
+from . import options, terminal
+from .output import print_json, write_output
+from .progress import with_progress
+
+MESSAGES = Messages(terminal.say, terminal.warn, with_progress)
+
+judging = options.together(
+    click.option(
+        "--expect",
+        type=options.FILE,
+        metavar="FILE",
+        help="JSON with the fields that the outcome of a passed run has.",
+    ),
+    click.option(
+        "--check",
+        "contract",
+        type=options.FILE,
+        metavar="FILE",
+        help="A contract that a passed run meets.",
+    ),
+)
+judge_command = click.option(
+    "--judge",
+    "judge_command",
+    metavar="COMMAND",
+    help="A shell command that exits with 0 after a passed run. It reads the agent's stdout.",
+)
+timeout = click.option(
+    "--timeout",
+    type=options.Amount(0, 1e6, min_open=True),
+    default=DEFAULT_TIMEOUT,
+    metavar="SECONDS",
+    help=f"Stop a run after this, and count it as failed. Default: {DEFAULT_TIMEOUT}.",
+)
 
 
-def load_case(
-    name: str, path: Path, settings: Settings, agent: Agent, judge: Judge, command: str | None
-) -> Case:
-    recorded = build_trajectory(read_for_replay(path), settings)
-    return Case(name, path, recorded, settings, agent, judge, command)
+def show(
+    report: Json,
+    outline: Outline,
+    *,
+    as_json: bool,
+    html: Path | None,
+    markdown: Path | None = None,
+) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        click.echo(outline_text(outline))
+    if html:
+        write_page(html, experiment_page(outline))
+    if markdown:
+        write_output(markdown, outline_markdown(outline).encode())
+        terminal.say(f"wrote {markdown}")
 
 
-def estimate(calls: Sequence[Call]) -> str:
-    """Say what it takes to make these recorded calls live."""
-    totals = Totals.of(calls)
-    cost = "of unknown cost" if totals.without_cost else f"for {figures.dollars(totals.cost)}"
-    return f"{plural(len(calls), 'live call')} {cost}"
+def write_page(path: Path, page: bytes) -> None:
+    write_output(path, page)
+    terminal.say(f"wrote {path}")
 
 
-def spending_json(trials: Trials) -> dict[str, Json]:
-    budget = trials.budget
-    return {
-        "live_calls": budget.calls,
-        "spent": None if budget.unpriced else round(budget.spent, 12),
-        "stopped": trials.stopped,
-    }
-
-
-def finish(trials: Trials, code: int) -> int:
-    """Say what was spent and why it stopped early, if it did. Return the exit code."""
-    if trials.budget.calls:
-        terminal.say(spending(trials.budget))
-    if trials.stopped:
-        terminal.say(f"stopped early, because {trials.stopped}", "red")
+def finish(stopped: str | None, code: int) -> int:
+    """Say why it stopped early, if it did. Return the exit code."""
+    if stopped:
+        terminal.say(f"stopped early, because {stopped}", "red")
     signals.raise_if_signalled()
-    return 2 if trials.stopped else code
+    return 2 if stopped else code

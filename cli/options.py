@@ -8,10 +8,12 @@ from typing import Any
 
 import click
 
-from ..replay.rules import Rule, parse_rules
 from ..runner.many import default_jobs
 from ..runner.surroundings.site import FileOptions
+from ..settings.file import conversation_source
+from ..settings.rules import Rule, parse_rules
 from ..traffic.errors import WiretapeError
+from ..traffic.inbound import Inbound, parse_inbound
 from ..traffic.passing import parse_entry
 from ..traffic.user_names import names_in
 from .ci_reports import REPORT_FILE, report_options
@@ -63,6 +65,20 @@ def _hosts(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tu
     return hosts
 
 
+def _sources(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return tuple(source for value in values for source in conversation_source(value))
+    except ValueError as error:
+        raise WiretapeError(f"--conversation-from: {error}") from None
+
+
+def _inbound(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[Inbound, ...]:
+    try:
+        return tuple(map(parse_inbound, values))
+    except ValueError as error:
+        raise WiretapeError(f"--inbound: {error}") from None
+
+
 def files(function: Callable[..., int]) -> Any:
     """Add two options, which reach the command as `files`."""
 
@@ -97,6 +113,9 @@ port = click.option(
 )
 host = click.option(
     "--host", metavar="ADDRESS", help="Listen here, not on loopback. Needs $WIRETAPE_TOKEN."
+)
+html = click.option(
+    "--html", type=FILE, metavar="FILE", help="Also write one page that opens offline."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 jobs = click.option(
@@ -149,11 +168,39 @@ route = click.option(
     callback=_routes,
     help="Serve URL at $WIRETAPE_URL/NAME.",
 )
+inbound = click.option(
+    "--inbound",
+    multiple=True,
+    metavar="PORT=URL",
+    callback=_inbound,
+    help="Stand in front of the service at URL too, and record what its clients send to PORT.",
+)
+conversation_from = click.option(
+    "--conversation-from",
+    multiple=True,
+    metavar="PLACE",
+    callback=_sources,
+    help="Where a conversation's ID stands: a header's name, a cookie:NAME, a $.json.path, or a "
+    "regex:PATTERN for the URL. Repeatable. By default X-Correlation-ID, or else the trace ID.",
+)
 contract = click.option(
     "--check", "contract", type=FILE, metavar="FILE", help="Hold the run to this contract."
 )
 
 # An option that is not given is None, which leaves the settings file's value standing.
+results = click.option(
+    "--results",
+    type=click.Choice(["text", "verdicts"], case_sensitive=False),
+    help="Compare the text of each tool's result (the default), or only its verdict: "
+    "the error flag, the exit status and the test counts.",
+)
+
+keep_going = click.option(
+    "--keep-going/--no-keep-going",
+    default=None,
+    help="Answer a changed request all the same, so that one failed run lists every difference.",
+)
+
 recording = together(
     click.option(
         "--via",
@@ -178,6 +225,7 @@ matching = together(
         help="Whether calls must keep their recorded order. By default they must.",
     ),
     click.option("--exact/--no-exact", default=None, help="Let no value differ but by a rule."),
+    results,
     ignore,
     passed,
     seal,
@@ -194,6 +242,7 @@ replaying = together(
     expect,
     contract,
     matching,
+    keep_going,
     click.option(
         "--pace",
         type=click.Choice(["fast", "recorded"], case_sensitive=False),

@@ -2,18 +2,16 @@
 
 import json
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from ..traffic.cassette.model import starts_like_a_cassette
 from ..traffic.errors import WiretapeError
 from ..traffic.wire import jsontree
 from ..traffic.wire.jsontree import Json
-
-_HEADER = re.compile(rb'\A[^{]{0,16}\{.*"wiretape": ?\d')
 
 
 def check_output(path: Path, inputs: Iterable[Path] = (), *, is_cassette: bool = False) -> None:
@@ -26,7 +24,7 @@ def check_output(path: Path, inputs: Iterable[Path] = (), *, is_cassette: bool =
         raise WiretapeError(f"cannot write {path}: {error.strerror}") from None
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise WiretapeError(f"cannot write {path}: it is a folder, or not writable")
-    if not is_cassette and _HEADER.search(opening(path)):
+    if not is_cassette and starts_like_a_cassette(opening(path)):
         raise WiretapeError(f"will not write over the cassette {path}. Is a file name missing?")
 
 
@@ -68,3 +66,10 @@ def write_json(path: Path, value: Json) -> None:
 def print_json(value: Json) -> None:
     """Print it in ASCII, so that recorded text cannot steer a terminal."""
     click.echo(json.dumps(jsontree.standard(value)))
+
+
+def print_result(to_json: Callable[[], Json], lines: Iterable[str], *, as_json: bool) -> None:
+    if as_json:
+        print_json(to_json())
+    else:
+        click.echo("\n".join(lines))

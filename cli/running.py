@@ -1,25 +1,28 @@
 """What `record`, `replay` and `serve` share: from their flags to a run, and its output."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..certs.authority import home
 from ..runner.running import run
-from ..runner.settings_file import load_settings
 from ..runner.spec import Agent, ExternalAgent, RunSpec
 from ..session.plan import Mode, Plan, read_for_replay
+from ..settings.file import load_settings
+from ..traffic.cassette.rotation import Rotation
+from ..traffic.errors import WiretapeError
+from ..traffic.inbound import Inbound
 from ..traffic.wire.jsontree import Json
 from . import terminal
 from .ci_reports import CiReports
 from .output import check_output, write_json
-from .views.recording import print_recording
+from .views.recording import print_folder, print_recording, start_lines
 
 if TYPE_CHECKING:
-    from ..reports.ci.cases import Suite
-    from ..runner.result import RunResult
     from ..trajectory.contracts.model import Contract
 
 
@@ -41,10 +44,32 @@ def record(
     *,
     overwrite: bool,
     contract: Path | None,
+    inbound: tuple[Inbound, ...],
+    rotation: Rotation | None,
+    reuse: bool = False,
 ) -> int:
+    if rotation and contract:
+        raise WiretapeError("--check needs a cassette. For a folder, use `wiretape check`")
     settings = load_settings().with_flags(**flags)
-    plan = Plan(Mode.RECORD, settings, path, overwrite=overwrite, saves_empty=True)
-    result = run(RunSpec(plan, agent, port, contract=read_contract(contract), warn=terminal.warn))
+    plan = Plan(
+        Mode.RECORD,
+        settings,
+        path,
+        overwrite=overwrite,
+        saves_empty=True,
+        rotation=rotation,
+        answer_cache=home() / "answers" if reuse else None,
+    )
+    rules = read_contract(contract)
+    if isinstance(agent, ExternalAgent):
+        agent = served_agent(agent.host, start_lines(plan, inbound, agent.host))
+    else:
+        for line in start_lines(plan, inbound, None):
+            terminal.say(line)
+    result = run(RunSpec(plan, agent, port, contract=rules, warn=terminal.warn, inbound=inbound))
+    if health := result.session.health:
+        print_folder(result, health)
+        return result.exit_code or (2 if health.lost or health.errors else 0)
     print_recording(result)
     if result.session.why_not_saved:
         return result.exit_code or 2
@@ -58,9 +83,11 @@ def replay(
 ) -> int:
     inputs = [each for each in (path, files.expect, files.contract) if each]
     # The settings are loaded within, so that a fault in them is reported like any other.
-    with files.reports.gathering("replay", [*inputs, files.report], err=True) as suites:
+    with files.reports.gathering("replay", [*inputs, files.report], err=True) as groups:
         if files.report:
-            _clear_report(files.report, inputs)
+            check_output(files.report, inputs)
+            if files.report.is_file() and not files.report.is_symlink():
+                files.report.unlink()  # An earlier run's verdict must not pass for this one's.
         settings = load_settings().with_flags(**flags)
         expected, contract = read_expected(files.expect), read_contract(files.contract)
         plan = Plan(Mode.REPLAY, settings, path, read_for_replay(path))
@@ -69,14 +96,21 @@ def replay(
         from .views.replay import print_replay
 
         if files.report:
-            write_json(files.report, result.as_json())
+            from ..runner.suites.problems import end_of_stderr
+
+            stderr = end_of_stderr(result) if result.exit_code else ()
+            write_json(files.report, {**result.as_json(), "stderr": [*stderr]})
         print_replay(result)
         if files.reports.wanted:
-            suites += _suites(path, result)
+            from ..reports.ci.cases_of import check_cases, replay_cases
+
+            groups.append(replay_cases(path, result.verdict, result.exit_code))
+            if contract:
+                groups.append(check_cases(path, result.session.cassette, result.contract or []))
         return result.status
 
 
-def served_agent(host: str | None) -> ExternalAgent:
+def served_agent(host: str | None, notes: Sequence[str] = ()) -> ExternalAgent:
     """Return an agent that the user starts, with the variables that this prints."""
 
     def print_variables(variables: dict[str, str]) -> None:
@@ -84,6 +118,8 @@ def served_agent(host: str | None) -> ExternalAgent:
         click.echo("\n".join(exports))
         without_token = variables["WIRETAPE_URL"].partition("/~")[0]
         terminal.say(f"listening on {without_token}. Stop it with Ctrl-C or SIGTERM.")
+        for note in notes:
+            terminal.say(note)
 
     return ExternalAgent(print_variables, host)
 
@@ -99,21 +135,6 @@ def read_contract(path: Path | None) -> "Contract | None":
 def read_expected(path: Path | None) -> Json:
     if path is None:
         return None
-    from ..replay.outcome import read_expectation
+    from ..replay.verdict.outcome import read_expectation
 
     return read_expectation(path)
-
-
-def _clear_report(report: Path, inputs: list[Path]) -> None:
-    check_output(report, inputs)
-    if report.is_file() and not report.is_symlink():
-        report.unlink()  # An earlier run's verdict must not pass for this one's.
-
-
-def _suites(path: Path, result: "RunResult") -> list["Suite"]:
-    from ..reports.ci.cases_of import check_suite, replay_suite
-
-    suites = [replay_suite(path, result.verdict, result.exit_code)]
-    if result.spec.contract:
-        suites.append(check_suite(path, result.session.cassette, result.contract or []))
-    return suites

@@ -5,7 +5,7 @@ import re
 import click
 
 from ..runner.suites.suite import DEFAULT_TIMEOUT
-from .options import Amount, as_json, jobs, together
+from .options import Amount, as_json, jobs, results, together
 
 
 def _shard(_: click.Context, __: click.Parameter, value: str) -> tuple[int, int]:
@@ -29,5 +29,6 @@ suite = together(
         metavar="SECONDS",
         help=f"Stop a run that has no timeout of its own after this. Default: {DEFAULT_TIMEOUT}.",
     ),
+    results,
     as_json,
 )

@@ -3,8 +3,8 @@
 Each port has its own addons. A connection's tasks carry their port in a context variable, so each
 hook and each error finds the port that it belongs to.
 
-mitmproxy has no documented way to do this. Every use of it beyond its addon API is here, in
-`addons/quick_import.py` or in `addons/wires.py`. `tests/proxy/test_engine.py` guards them.
+mitmproxy has no documented way to do this. Every use of it beyond its addon API is here or in
+`mitm/`. `tests/proxy/test_engine.py` guards them.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ import socket
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from contextvars import Context, ContextVar
 from functools import cached_property
@@ -28,8 +29,9 @@ from mitmproxy.proxy import context, layer
 from mitmproxy.proxy.layers import modes
 from mitmproxy.proxy.mode_servers import RegularInstance
 
-from ..addons.origin import Origin, current_origin
 from ..certs.trust import Trust
+from ..mitm.body_limit import WithoutBodyLimit
+from ..mitm.origin import ClientState, Origin, current_client, current_origin
 from ..traffic.errors import reason_for
 from ..traffic.limits import BODY_BYTES
 from .entry.streams import Stream
@@ -61,7 +63,10 @@ class Engine:
 
     def run[T](self, work: Coroutine[Any, Any, T]) -> T:
         """Do the work in the proxy's thread, and wait for it. Call this from any other thread."""
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        return self.start(work).result()
+
+    def start[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def verify_upstreams_with(self, trust: Trust, *, is_online: bool) -> None:
         """Set the roots. mitmproxy has one set for all its ports, and an offline one has few."""
@@ -78,6 +83,7 @@ class Engine:
     async def serve_http(self, client: Stream, origin: Origin) -> None:
         """Have mitmproxy read a connection's requests, and call the addons of the current port."""
         current_origin.set(origin)
+        current_client.set(ClientState())
         reader: Any = client
         await self._instance.handle_stream(reader, client.writer)
 
@@ -108,7 +114,11 @@ class Engine:
 
 
 def _top_layer(context: context.Context) -> layer.Layer:
-    context.server.address = current_origin.get().server
+    origin = current_origin.get()
+    context.server.address = origin.server
+    if origin.session.mode.is_always_on:
+        options: Any = WithoutBodyLimit(context.options, streams=origin.is_inbound)
+        context.options = options
     return modes.TransparentProxy(context) if context.server.address else modes.HttpProxy(context)
 
 
@@ -137,7 +147,7 @@ class OpenPort:
         self,
         listener: socket.socket,
         take: Callable[[Stream], Awaitable[None]],
-        prepare: Callable[[], Awaitable[None]],
+        prepare: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         """Give `take` each connection to a bound socket. The tasks of `prepare` are the port's."""
         self._listener, self._take = listener, take
@@ -164,6 +174,14 @@ class OpenPort:
             quiet_turns += 1
             await asyncio.sleep(0.001 if self._connections else 0)
 
+    async def stop_listening(self) -> None:
+        """Refuse new connections. Those that have been made go on."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while self._has_waiting_client() and time.monotonic() < deadline:
+            await asyncio.sleep(0.001)
+        self._server.close()
+        await asyncio.sleep(0.02)  # The last ones' requests are read meanwhile.
+
     async def close(self) -> None:
         """Stop listening, and cancel all that is still under way on this port."""
         self._is_closing = True
@@ -175,11 +193,14 @@ class OpenPort:
         if tasks:
             await asyncio.wait(tasks, timeout=_DRAIN_SECONDS)
 
-    async def _listen(self, prepare: Callable[[], Awaitable[None]]) -> None:
-        await prepare()
+    async def _listen(self, prepare: Callable[[], Awaitable[None]] | None) -> None:
+        if prepare:
+            await prepare()
         self._server = await asyncio.start_server(self._serve, sock=self._listener, backlog=1024)
 
     def _has_waiting_client(self) -> bool:
+        if not self._server.is_serving():
+            return False
         poll = select.poll()
         poll.register(self._listener, select.POLLIN)
         return bool(poll.poll(0))

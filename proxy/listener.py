@@ -19,7 +19,7 @@ class Listener:
 
     @classmethod
     def bind(cls, host: str | None, port: int, token: str | None = None) -> "Listener":
-        bound = _listen(host or "127.0.0.1", port)
+        bound = listen(host or "127.0.0.1", port)
         token = token or (_token_of_the_user() if host else secrets.token_urlsafe(24))
         return cls(bound, bound.getsockname()[1], token, host)
 
@@ -44,7 +44,7 @@ class Listener:
         return f"[{name}]:{self.port}" if ":" in name else f"{name}:{self.port}"
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=1024)

@@ -3,27 +3,34 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from ..addons import http1_extras
 from ..addons.access import Access
 from ..addons.arrivals import Arrivals
-from ..addons.control import Control, Endpoint
-from ..addons.direct import Direct, LiveServers, OwnAnswers
+from ..addons.control import Control
+from ..addons.direct import Direct, OwnAnswers
 from ..addons.grpc import Grpc
 from ..addons.h2c import PlainHttp2
+from ..addons.health import HealthRoute
+from ..addons.in_flight import InFlight
 from ..addons.offline import OfflineGuard
 from ..addons.record import Record
 from ..addons.replay import Replay
 from ..addons.route import Route
+from ..addons.swap import Swap
 from ..addons.unreadable import Unreadable
 from ..addons.upstream_proxy import UpstreamProxy
 from ..addons.websocket import WebSockets
 from ..certs.trust import Trust
+from ..mitm import http1_extras, shortcuts
 from ..session.channel import Channels
+from ..session.own_servers import LiveServers
 from ..session.session import ActiveSession
 from ..session.stream_server import StreamServer
 from ..traffic.proxies import Proxies
+from .control import api
+from .control.api import Endpoint
 from .control.pipe import serve_pipe
 from .control.reporting import Reporting
 from .control.stdio import Stdio
@@ -32,7 +39,7 @@ from .entry.catcher import Catcher, own_ports
 from .entry.entrance import Entrance
 from .listener import Listener
 
-__all__ = ["Endpoint", "LiveServers", "Port", "Upstreams"]
+__all__ = ["Endpoint", "Port", "Upstreams"]
 
 
 @dataclass(frozen=True)
@@ -57,9 +64,11 @@ class Port:
         endpoints: Mapping[str, Endpoint],
     ) -> None:
         http1_extras.install()
+        shortcuts.install()
         self.engine = shared_engine(upstreams.trust)
         self._listener, self._active, self._upstreams = listener, active, upstreams
         self._streams, self._channels = StreamServer(), Channels(active)
+        self.in_flight = InFlight()
         self._access = Access(
             active, listener.port, listener.token, guarded=listener.host is not None
         )
@@ -72,16 +81,12 @@ class Port:
             self.engine.serve_http,
         )
         self.catcher = Catcher(active, self._entrance, upstreams.servers, self._spawn)
-        self._control = Control(
-            listener.port,
-            listener.token,
-            {
-                **Reporting(active).endpoints,
-                **Stdio(self._channels, self._streams).endpoints,
-                **({} if listener.host else self.catcher.endpoints),
-                **endpoints,
-            },
-        )
+        self._endpoints = {
+            **Reporting(active).endpoints,
+            **Stdio(self._channels, self._streams).endpoints,
+            **({} if listener.host else self.catcher.endpoints),
+            **endpoints,
+        }
 
     async def open(self) -> None:
         upstreams = self._upstreams
@@ -112,7 +117,7 @@ class Port:
         self._closing = asyncio.create_task(self.close())
 
     async def serve_pipe(self) -> None:
-        await serve_pipe(self._control, self._active.fail)
+        await serve_pipe(self._endpoints, self._active.fail)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._open.spawn(work)
@@ -122,17 +127,20 @@ class Port:
         port = self._listener.port
         sockets = WebSockets(self._channels, streams)
         addons: list[object] = [
+            self.in_flight,
+            HealthRoute(active),
             self._access,
             Unreadable(active),
             Arrivals(active, port),
-            self._control,
+            Control(port, self._listener.token, partial(api.call, self._endpoints)),
             Route(active, port, upstreams.servers.passed),
+            Swap(),
             Direct(upstreams.servers),
             PlainHttp2(streams),
             Grpc(self._channels, upstreams.servers),
         ]
         if upstreams.online:
-            addons.append(Record(sockets))
+            addons.append(Record())
         addons += [Replay(streams, sockets), OwnAnswers(), sockets]
         guard = OfflineGuard(streams, may_connect=upstreams.online)
         return [*addons, UpstreamProxy(upstreams.proxies), guard]

@@ -6,50 +6,49 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
-from ..traffic.cassette import channel, grpc
+from ..settings.model import Settings
+from ..settings.rules import Rule
+from ..settings.slips import misspelled_addresses, misspelled_header
+from ..traffic.cassette import grpc
 from ..traffic.cassette.editing import with_body
-from ..traffic.cassette.files import FileChange, changes_of, has_refs
-from ..traffic.cassette.local import outcome_of
+from ..traffic.cassette.files import FileChange
 from ..traffic.cassette.model import Cassette, Closing, Document, Event, Request, Response
 from ..traffic.cassette.texts import Texts
 from ..traffic.redaction.cleaner import Cleaner
 from ..traffic.redaction.redactor import Redactor
 from ..traffic.redaction.stand_ins import MARK
-from ..traffic.text import plural
-from ..traffic.wire.jsontree import Json, JsonPath, format_path
-from .accepting import Acceptor
-from .calibration import Variation
-from .diagnosis import Diagnosis, Refusal
-from .evidence import Evidence
-from .file_findings import file_differences, files_finding
-from .findings import Finding, Verdict
-from .fork import Fork
-from .hurrying import Hurry
+from ..traffic.text import first_few, plural
+from ..traffic.wire import utf8
+from ..traffic.wire.jsontree import Json, format_path
+from .answering.changed_requests import DueSteps, let_pass_from_now_on
+from .answering.from_spans import SpanAnswers
+from .answering.hurrying import Hurry
+from .answering.own_calls import OwnCalls
+from .answering.own_servers import RecordedServers
+from .inbound.checks import InboundChecks
+from .inbound.picking import Picker
+from .inbound.twins import Twins
 from .matching import jsonrpc
-from .matching.compare import MOST_DIFFERENCES
-from .matching.matcher import Match, Matcher, Nearest
+from .matching.matcher import Match, Matcher
 from .matching.order import Schedule, last_byte
-from .outcome import outcome_finding
-from .own_replies import OwnReplies
-from .own_servers import RecordedServers
-from .proposals import hint_for
-from .reasons.excuse import Excuse
-from .recorded_retries import retry_notes
-from .reported import changed_result, is_reported
-from .rules import Rule
-from .settings import Settings
-from .slips import misspelled_addresses, misspelled_header
+from .reasons.evidence import Evidence
+from .reasons.notices import CHANGED as CHANGED_NOTICE
+from .results import ResultChecks
+from .rewriting.accepting import Acceptor
+from .rewriting.calibration import Variation
+from .rewriting.fork import Fork
+from .verdict.diagnosis import Diagnosis, Refusal
+from .verdict.findings import Finding, MaskedValue, OwnServerCall, Verdict
+from .verdict.recorded_retries import retry_notes
 
+_OF_VALUES = ("place", "clock", "minted", "tool_noise", "machine", "wait")
 _PARTIAL = "the cassette is partial: its recording was cut off"
-_FILES_NOT_RECORDED = (
-    "the run's files were not compared, as the cassette was recorded without --workspace or --reset"
+_ONLY_VERDICTS = (
+    "of each tool's result, only the error flag, the exit status and the test counts were compared"
 )
-_RESULT_NOT_RECORDED = (
-    "the agent's result was not compared, as it reported none in the recording. Record it again."
-)
-_SERVER_DOWN = (
-    "found no server. When it was recorded, the run had started one. If that is only a stand-in "
-    "which a replay does not need, set replay_own_servers = true"
+_COULD_NOT_KEEP_GOING = (
+    "a request was refused, as it does not plainly stand for one recorded step, "
+    "so later differences may be missing"
 )
 
 
@@ -70,18 +69,20 @@ class Replayer:
         fork: Fork | None = None,
         acceptor: Acceptor | None = None,
         hurries: bool = False,
+        picker: Picker | None = None,
     ) -> None:
         """`lenient` answers a changed request all the same, to see what else varies. No verdict.
 
-        `hurries` cuts short the waits that replies ask for.
+        `hurries` cuts short the waits that replies ask for. A `picker` chooses among the calls of
+        many conversations.
         """
         self.cassette = cassette
         self.settings = settings
-        self.fork = fork
-        self._acceptor = acceptor
+        self._acceptor, self._picker = acceptor, picker
         self.variations: list[Variation] = []
         self._evidence = evidence = evidence or Evidence()
         self._lenient = lenient
+        self.judges_order = True
         self._redactor = (
             Cleaner(environment, settings.redact, live=True)
             if cassette.header.cleaned
@@ -94,41 +95,61 @@ class Replayer:
         self._hurry = Hurry(cassette, self.waits, exact=settings.exact) if hurries else None
         self._now = now
         optional = fork.optional(cassette) if fork else set[int]()
-        not_own = set(self._matcher.side_traffic)
+        self._spans = SpanAnswers(cassette.exchanges, optional | self._matcher.side_traffic)
+        optional |= self._spans.optional
+        self.inbound = InboundChecks(
+            cassette.exchanges, self._matcher, self._redactor, evidence.is_in_files, self.note
+        )
+        has_twins = cassette.is_of_a_service and not picker
+        self.twins = Twins(cassette.exchanges if has_twins else (), settings.conversation_from)
+        not_sent = set(self.inbound.indexes).difference(self.inbound.to_send)
+        not_own = {*self._matcher.side_traffic, *self.inbound.indexes}
         if fork and fork.answers_at:
             not_own.add(fork.at)
-        self._servers = RecordedServers(cassette.exchanges, not_own)
+        servers = RecordedServers(cassette.exchanges, not_own)
         if not settings.replay_own_servers:
-            optional |= self._servers.start_up_polls
+            optional |= servers.start_up_polls
         self.schedule = Schedule(
             cassette.exchanges,
-            self._matcher.side_traffic | optional,
+            self._matcher.side_traffic | optional | not_sent,
             enforced=settings.order == "recorded",
         )
         self._diagnosis = Diagnosis(
             cassette.exchanges, self._matcher, self.schedule, optional, evidence.is_in_files
         )
+        of_own_servers = set(() if settings.replay_own_servers else servers.from_child)
+        self._due = DueSteps(cassette.exchanges, self._matcher, self.schedule, of_own_servers)
         required = set(fork.prerequisites(cassette) if fork else ())
         self._before_fork = required - self._matcher.side_traffic - self.schedule.long_lived
-        self._before_fork -= self.schedule.made_by_tool | self._servers.start_up_polls
+        self._before_fork -= self.schedule.made_by_tool | servers.start_up_polls
+        self._before_fork -= self._spans.optional | not_sent
         self._matches: dict[int, Match] = {}
         self._live_ids: dict[int, jsonrpc.Ids] = {}
+        self._beside_a_job: set[int] = set()
         self._side_traffic = Counter[str]()
-        self._notes: list[str] = []
-        self.passed = Counter(dict.fromkeys(settings.passed, 0))
-        self._own_calls = Counter[str]()
-        self._recorded_ports: dict[int, int] = {}
-        """For each server of the run, its port in the recording."""
-        self.own_replies = OwnReplies()
-        self._unchecked: set[int] = set()
-        """The calls to a server of the run that need not be made."""
-        self._still_waiting: dict[int, int] = {}
-        """By port, the latest call if it was a read, and was not answered as in the recording."""
-        self._found_down: set[int] = set()
+        self._notes: dict[str, None] = {}
+        self.own_calls = OwnCalls(servers, self._matcher, self.schedule)
+        self.results = ResultChecks(
+            cassette,
+            self._matcher,
+            self._redactor,
+            evidence.is_in_files,
+            acceptor,
+            is_meant_to_differ=fork is not None and not fork.extends,
+            variations=self.variations,
+            notes=self._notes,
+            inbound=self.inbound,
+            compared_until=fork.compares_replies_until(cassette) if fork else None,
+        )
 
     @property
-    def has_finding(self) -> bool:
-        return self._diagnosis.has_finding
+    def has_left_the_recording(self) -> bool:
+        """Whether it has a finding, other than a changed request that was answered."""
+        return self._diagnosis.has_left_the_recording
+
+    @property
+    def has_kept_going(self) -> bool:
+        return self._diagnosis.has_kept_going
 
     @property
     def served(self) -> int:
@@ -136,7 +157,7 @@ class Replayer:
 
     @property
     def reached_fork(self) -> bool:
-        return self._before_fork <= self._matches.keys()
+        return self._before_fork - self.own_calls.unchecked <= self._matches.keys()
 
     @property
     def next_body(self) -> Document | bytes | None:
@@ -167,86 +188,69 @@ class Replayer:
     def claim(self, request: Request) -> int | None:
         """Use up the exchange that answers this request, and return its index."""
         self._redactor.learn_from(request)
-        # First, as one counter's live value may be what the recording has in a later call.
-        match = self._with_own_replies(request, self._next_if_own())
-        match = match or self._matcher.claim(request, thorough=self._diagnosis.is_thorough)
-        match = match or self._with_own_replies(request, None)
-        match = match or self._despite_changes(request)
+        live, request = request, self._spans.as_stored(request)
+        match = self._picker.claim(request, self._matcher) if self._picker else self._match(request)
         if match is None:
             return None
         index = match.index
         self._matches[index] = match
+        self._spans.matched(index, live, request)
         self._live_ids[index] = jsonrpc.live_ids(self.cassette.exchanges[index].request, request)
         self.schedule.asked(index)
+        if self._reasons.notices.is_job_running(index):
+            self._beside_a_job.add(index)
         return index
+
+    def _match(self, request: Request) -> Match | None:
+        # First, as one counter's live value may be what the recording has in a later call.
+        match = self.own_calls.match_next(request) or self.twins.claim(request, self._matcher)
+        thorough = self._diagnosis.is_thorough and not self.has_kept_going
+        match = match or self._matcher.claim(request, thorough=thorough)
+        match = match or self.own_calls.match(request)
+        return match or self._despite_changes(request)
+
+    def has_tolerated(self, index: int) -> bool:
+        """Tell whether the request that claimed this exchange differed from the recorded one."""
+        if self._matches[index].has_tolerated:
+            return True
+        # A message that has passed once is not explained again when the history repeats it.
+        sent = utf8.decode(self.cassette.exchanges[index].request.content)
+        values = (each for each in self._reasons.tolerated if each.reason in _OF_VALUES)
+        return any(each.recorded in sent for each in values)
+
+    def would_rewrite(self, index: int) -> bool:
+        """Tell whether its answer would be served with a folder, an ID or a time of this run."""
+        response = self.cassette.exchanges[index].response
+        return bool(response) and self._reasons.live_values.in_bytes(response.body) != response.body
+
+    @property
+    def moved_times(self) -> list[tuple[str, str]]:
+        """Each recorded time that has differed by the clock so far, with its live value."""
+        return [(t.recorded, t.actual) for t in self._reasons.tolerated if t.reason == "clock"]
+
+    def repeated(self, request: Request) -> int | None:
+        """Return the latest used exchange that this request asks for again."""
+        return self._matcher.repeated(self._spans.as_stored(request))
+
+    def sent(self, index: int) -> None:
+        """Note that an inbound request has been sent to the service."""
+        self._matches[index] = Match(index)
+        if self._picker:
+            self._picker.in_order.append(index)
+        else:
+            self.twins.sent(index)
+        self.schedule.asked(index)
+        self._diagnosis.served(index)
+        self.answered(index)
+
+    def keeps_pace(self, index: int) -> bool:
+        """Tell whether its answer has to take as long as it did in the recording."""
+        return self.settings.pace == "recorded" or index in self._beside_a_job
 
     def skips_a_call(self, index: int) -> bool:
         """Tell whether a call that had to come before this one has not. Ask when it is due."""
         skipped = self.schedule.overtaken_by(index)
         return bool(skipped) and not self.settings.allow_unused
-
-    def is_start_up_poll(self, request: Request) -> bool:
-        polls = self._servers.start_up_polls
-        return bool(polls) and self._matcher.find(request, [max(polls), *polls]) is not None
-
-    def finds_its_server_down(self, request: Request) -> bool:
-        """Tell whether a process of the run answered this call when recorded. None listens now."""
-        index = self._matcher.find(request, self._servers.from_child)
-        if index is not None:
-            self._found_down.add(index)
-        return index is not None
-
-    def claim_for_own_server(self, request: Request, port: int) -> int | None:
-        """Use up the exchange that it is, unless its server acted as an upstream when recorded."""
-        index = self.claim(request)
-        if index is None:
-            return None
-        recorded_port = self._servers.port_of.get(index)
-        if recorded_port is None:
-            self.withdraw(index)
-            return None
-        if self._recorded_ports.get(port) != recorded_port:
-            self._recorded_ports[port] = recorded_port
-            self.schedule.leave_out(
-                self._servers.around_other_calls(recorded_port)
-                | self._servers.repeated_reads(recorded_port)
-            )
-        return index
-
-    def may_be_waiting(self, index: int) -> bool:
-        """Tell whether this call to a server of the run was repeated in the recording."""
-        return index in self._servers.repeated_reads(self._servers.port_of[index])
-
-    def own_server_answered(self, port: int, index: int, *, is_as_recorded: bool) -> None:
-        """Let a read be repeated more or less often, if it found the server in another state."""
-        if is_as_recorded or self.cassette.exchanges[index].request.method not in ("GET", "HEAD"):
-            return
-        self._still_waiting[port] = index
-        self._do_without(self._servers.repeats_of(index))
-
-    def repeats_a_wait(self, request: Request, port: int) -> bool:
-        """Tell whether the request asks again what the server has just answered otherwise."""
-        index = self._still_waiting.pop(port, None)
-        if index is None:
-            return False
-        near = self._matcher.compare(index, request)
-        if near.differences and self._own_excuses(near) is None:
-            return False
-        self._still_waiting[port] = index
-        where = self.redact(request.url.partition("?")[0])
-        self.note(f"the run's own server was asked again for {where}, as its answer had differed")
-        return True
-
-    def leave_socket_unchecked(self, index: int) -> None:
-        """Let the messages on a WebSocket to a server of the run go by."""
-        opening = self.cassette.exchanges[index]
-        calls = self._servers.calls_to(self._servers.port_of[index])
-        exchanges = self.cassette.exchanges
-        self._do_without({i for i in calls if channel.was_sent_on(opening, exchanges[i].request)})
-        self.note("the messages on a WebSocket to the run's own server were not matched")
-
-    def count_own(self, request: Request) -> None:
-        self._own_calls[f"{request.method} {request.url.partition('?')[0]}"] += 1
 
     @property
     def masked_so_far(self) -> Mapping[str, str]:
@@ -259,7 +263,7 @@ class Replayer:
         The recording may have known a secret from a variable that this run lacks.
         """
         if not self._marks_in_requests <= set(self.masked_so_far.values()):
-            self._matcher.nearest(request, self._matcher.unused)
+            self._matcher.nearest(self._spans.as_stored(request), self._matcher.unused)
 
     @cached_property
     def _marks_in_requests(self) -> set[str]:
@@ -273,13 +277,20 @@ class Replayer:
         return self._redactor.text(text)
 
     def refuse(
-        self, request: Request, reason: str | None = None, step: int | None = None
+        self,
+        request: Request,
+        reason: str | None = None,
+        step: int | None = None,
+        hint: str | None = None,
     ) -> Finding:
         """Return the finding as it stands. `reason` is why the request could not be compared."""
+        request = self._spans.as_stored(request)
         thorough = self._diagnosis.is_thorough
         repeats = None if reason else self._matcher.repeated(request, thorough=thorough)
+        if self.settings.keep_going and self.cassette.exchanges and not reason:
+            self.note(_COULD_NOT_KEEP_GOING)
         reason = reason and self._redactor.text(reason)  # It may quote a malformed header.
-        refusal = Refusal(self._redactor.request(request), repeats, reason, step)
+        refusal = Refusal(self._redactor.request(request), repeats, reason, step, hint)
         return self._diagnosis.refused(refusal)
 
     def serve(self, index: int, *, is_given: bool = True) -> Response | None:
@@ -287,7 +298,8 @@ class Replayer:
 
         `is_given` is false if the agent gets a live answer, which is only compared with this one.
         """
-        self._diagnosis.served(index)
+        if self.judges_order:
+            self._diagnosis.served(index)
         response = self.cassette.exchanges[index].response
         if response is None:
             return None
@@ -298,7 +310,7 @@ class Replayer:
             response, note = self._hurry.shortened(index, response, self._now())
             if note:
                 self.note(note)
-        return self._reasons.live_values.in_response(response)
+        return self._spans.written(index, self._reasons.live_values.in_response(response))
 
     def piece(self, piece: jsonrpc.Piece, stream: int) -> bytes:
         """Return a piece of a long-lived stream, with the live values that are known by now."""
@@ -317,8 +329,7 @@ class Replayer:
         self.schedule.withdrawn(index)
 
     def note(self, note: str) -> None:
-        if note not in self._notes:
-            self._notes.append(note)
+        self._notes[note] = None
 
     def verdict(
         self,
@@ -328,38 +339,42 @@ class Replayer:
         changes: list[FileChange] | None = None,
     ) -> Verdict:
         """Judge the run. `failure` is an error of wiretape's own, after which nothing is sure."""
-        recorded = len(self.cassette.exchanges) - len(self._matcher.side_traffic)
-        passed = tuple(self.passed.items())
-        own = tuple((self.redact(call), count) for call, count in self._own_calls.items())
+        exchanges = self.cassette.exchanges
+        recorded = len(exchanges) - len(self._matcher.side_traffic)
+        recorded -= len(self._spans.not_needed(self._matches))
+        own = tuple(OwnServerCall(self.redact(call), n) for call, n in self.own_calls.made.items())
         if failure:
             doubt = f"the replay failed: {self._redactor.text(failure)}"
-            return Verdict(
-                (), recorded, len(self._matches), doubt=doubt, passed=passed, own_servers=own
-            )
+            how = self.settings.results
+            return Verdict((), recorded, self.served, doubt=doubt, own_servers=own, results=how)
         findings = self._diagnosis.findings(self._redactor, allow_unused=self.settings.allow_unused)
-        findings = tuple(map(self._with_server_down_told, self._without_unchecked(findings)))
-        for finding in (self._files_finding(changes), self.outcome_finding(expected, outcome)):
+        findings = self.own_calls.mend(findings)
+        if not (findings or self.settings.allow_unused):
+            findings = tuple(self._spans.missing(self._matches))
+        findings = self.results.with_replies(findings, is_held_to_expected=expected is not None)
+        # An answered change sends the run nowhere else, so it explains no later finding.
+        is_whole = not self.has_left_the_recording and all(f.kind == "changed" for f in findings)
+        results = self.results
+        for finding in (results.files_finding(changes), results.outcome_finding(expected, outcome)):
             if finding:
-                findings += (replace(finding, follows=bool(findings)),)
+                findings += (replace(finding, follows=not is_whole),)
+                is_whole = False
+        if is_whole and not any(map(_is_about_a_notice, findings)):
+            findings += self._missing_notices()
+        if findings and (changed := self._evidence.changed_files):
+            names = tuple(map(self.redact, changed))
+            findings = (replace(findings[0], changed_files=names), *findings[1:])
         notes = [*self._notes, *self._matcher.headers.notes, *self._notes_on_the_cassette]
-        doubt = None
-        if self._lenient:
-            doubt = "changed requests were answered"
-        elif not recorded:
-            doubt = "every recorded call is ignored, so nothing was checked"
-        elif slip := misspelled_header(self.settings, self.cassette):
-            doubt = slip
-        elif self._evidence.project_doubt and self._has_unproven_ids():
-            doubt = (
-                f"{self._evidence.project_doubt}, so wiretape cannot tell whether the IDs that "
-                "differ are constants there. Run the agent in its project's own folder."
-            )
-        elif self.cassette.closing is None and not (findings or self.settings.allow_unused):
-            doubt = f"{_PARTIAL}, so a skipped call at its end cannot be seen. Record it again."
-        elif self.cassette.closing is None:
+        if stubbed := [str(i + 1) for i in sorted(self._matches) if exchanges[i].stubbed]:
+            notes.append(f"a stub, and no real tool, gave the answer of step {first_few(stubbed)}")
+        notes += map(self.redact, self._spans.notes(self._matches))
+        if self.settings.results == "verdicts":
+            notes.append(_ONLY_VERDICTS)
+        doubt = self._doubt(recorded, has_findings=bool(findings))
+        if self.cassette.closing is None and not doubt:
             notes.append(_PARTIAL)
         if unasked := sorted(self.schedule.made_by_tool - self._matches.keys()):
-            steps = ", ".join(str(index + 1) for index in unasked[:10])
+            steps = first_few([str(index + 1) for index in unasked], 10)
             notes.append(
                 f"not required, as a frozen tool was running when it was made: step {steps}"
             )
@@ -371,7 +386,7 @@ class Replayer:
             served=len(self._matches),
             notes=tuple(notes),
             redacted=tuple(
-                (index + 1, format_path(path))
+                MaskedValue(index + 1, format_path(path))
                 for index, match in sorted(self._matches.items())
                 for path in match.redacted
             ),
@@ -380,22 +395,11 @@ class Replayer:
                 str(rule) for rule in self.settings.ignore if rule not in self._matcher.used_rules
             ),
             doubt=doubt,
-            passed=passed,
             own_servers=own,
+            results=self.settings.results,
+            kept_going=self.has_kept_going,
+            from_spans=self._spans.is_in_use,
         )
-
-    def outcome_finding(self, expected: Json, outcome: Event | None) -> Finding | None:
-        """Hold the result to what is expected, or else to what the recording reported."""
-        if expected is None:
-            is_meant_to_differ = self.fork is not None and not self.fork.extends
-            return None if is_meant_to_differ else self._reported_finding(outcome)
-        finding = outcome_finding(expected, outcome, self._redactor)
-        if finding is None:
-            return None
-        left = outcome_finding(self._reasons.live_values.in_json(expected), outcome, self._redactor)
-        if left is None or all(map(self.waits.explains_whole, left.differences)):
-            return None
-        return finding
 
     def as_replayed(self, exit_code: int | None) -> Cassette:
         """Return the cassette less what the agent left out, with the way that this run ended."""
@@ -408,85 +412,31 @@ class Replayer:
         slips = misspelled_addresses(self.settings, self.cassette)
         return [*retry_notes(self.cassette.exchanges), *slips]
 
-    def _without_unchecked(self, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
-        kept: list[Finding] = []
-        for finding in findings:
-            if finding.kind != "missing" or (finding.step or 0) - 1 not in self._unchecked:
-                kept.append(finding)
-        if kept and len(kept) < len(findings):
-            kept[0] = replace(kept[0], follows=False)
-        return tuple(kept)
-
-    def _with_server_down_told(self, finding: Finding) -> Finding:
-        if finding.kind == "missing" and (finding.step or 0) - 1 in self._found_down:
-            return replace(finding, message=_SERVER_DOWN)
-        return finding
-
-    def _reported_finding(self, outcome: Event | None) -> Finding | None:
-        if is_reported(outcome) and self.cassette.exchanges:
-            if not is_reported(outcome_of(self.cassette)):
-                self.note(_RESULT_NOT_RECORDED)
-        changed = changed_result(self.cassette, outcome, self._matcher, self._redactor)
-        if self._acceptor:
-            self._acceptor.result = changed
-            return None
-        if changed is None:
-            return None
-        self.variations.append(Variation(None, "", changed.differences))
-        hint = hint_for("", changed.differences, self._evidence.is_in_files)
-        return replace(changed.finding, hint=hint)
-
-    def _files_finding(self, changes: list[FileChange] | None) -> Finding | None:
-        if changes is None:
-            return None
-        recorded = changes_of(self.cassette)
-        if recorded is None:
-            self.note(_FILES_NOT_RECORDED)
-            return None
-        at = self.cassette.closing.duration if self.cassette.closing else None
-        found = file_differences(
-            recorded,
-            changes,
-            self._matcher,
-            self._redactor,
-            at,
-            self.note,
-            has_refs=has_refs(self.cassette),
-        )
-        if not found:
-            return None
-        self.variations.append(Variation(None, "", found))
-        return files_finding(found, hint_for("", found, self._evidence.is_in_files))
-
-    def _do_without(self, calls: set[int]) -> None:
-        self._unchecked |= calls
-        self._before_fork -= calls
-        self.schedule.leave_out(calls)
-
-    def _next_if_own(self) -> list[int]:
-        index = self._matcher.next_unused
-        return [index] if index is not None and index in self._servers.port_of else []
-
-    def _with_own_replies(self, request: Request, among: list[int] | None) -> Match | None:
-        """Match a request that differs only by what the run's own servers have handed out."""
-        if among == [] or self.settings.exact or not self.own_replies.may_explain_any():
-            return None
-        for index in self._matcher.alike(request, among or self._matcher.unused):
-            near = self._matcher.compare(index, request)
-            if excuses := self._own_excuses(near):
-                near.tolerance.excuses += excuses
-                return self._matcher.adopt(index, near.tolerance)
+    def _doubt(self, recorded: int, *, has_findings: bool) -> str | None:
+        """Say why a run with no finding has not been shown to match, if so."""
+        if self._lenient:
+            return "changed requests were answered"
+        if not recorded:
+            return "every recorded call is ignored, so nothing was checked"
+        if slip := misspelled_header(self.settings, self.cassette):
+            return slip
+        if self._evidence.project_doubt and self._has_unproven_ids():
+            return (
+                f"{self._evidence.project_doubt}, so wiretape cannot tell whether the IDs that "
+                "differ are constants there. Run the agent in its project's own folder."
+            )
+        if self.cassette.closing is None and not (has_findings or self.settings.allow_unused):
+            return f"{_PARTIAL}, so a skipped call at its end cannot be seen. Record it again."
         return None
 
-    def _own_excuses(self, near: Nearest) -> list[tuple[Excuse, JsonPath]] | None:
-        found: list[tuple[Excuse, JsonPath]] = []
-        is_own = near.index in self._servers.port_of
-        for difference in near.differences:
-            excuses = self.own_replies.explain(difference, is_to_own_server=is_own)
-            if excuses is None:
-                return None
-            found += [(excuse, difference.path) for excuse in excuses]
-        return found if len(near.differences) < MOST_DIFFERENCES else None
+    def _missing_notices(self) -> tuple[Finding, ...]:
+        """Find the notices that a served request had in the recording, and none had now."""
+        notices, found = self._reasons.notices, list[Finding]()
+        for notice in notices.that_never_came():
+            index = notices.first_request_with(notice)
+            if index in self._matches:
+                found.append(self._diagnosis.lacks_a_notice(index, notice))
+        return tuple(found)
 
     def _has_unproven_ids(self) -> bool:
         minted = [each for each in self._reasons.tolerated if each.reason == "minted"]
@@ -494,14 +444,26 @@ class Replayer:
         return has_ids and self.cassette.header.machine is not None
 
     def _despite_changes(self, request: Request) -> Match | None:
-        if not self._lenient and not self._acceptor:
+        keeps_going = self.settings.keep_going
+        if not (self._lenient or self._acceptor or keeps_going):
             return None
-        request = self._redactor.request(request)
-        near = self._matcher.nearest(request, self._matcher.unused)
+        redacted = self._redactor.request(request)
+        if keeps_going:
+            near = self._due.stood_for_by(redacted)
+        else:
+            near = self._matcher.nearest(redacted, self._matcher.unused)
         if near is None:
             return None
-        if self._acceptor and not self._acceptor.allows(near.index, request, near.differences):
+        if self._acceptor and not self._acceptor.allows(near.index, redacted, near.differences):
             return None
-        url = self.cassette.exchanges[near.index].request.url
-        self.variations.append(Variation(near.index + 1, url, near.differences))
+        recorded = self.cassette.exchanges[near.index].request
+        if keeps_going:
+            self._diagnosis.answered_despite(redacted, near)
+            let_pass_from_now_on(recorded, request, near)
+        else:
+            self.variations.append(Variation(near.index + 1, recorded.url, near.differences))
         return self._matcher.adopt(near.index, near.tolerance)
+
+
+def _is_about_a_notice(finding: Finding) -> bool:
+    return any(each.summary == CHANGED_NOTICE for each in finding.differences)

@@ -31,7 +31,7 @@ _LEAVES_FOLDER = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)")
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class Alteration:
     """A file that is not as the manifest says."""
 
     kind: Literal["changed", "missing", "added"]
@@ -58,24 +58,24 @@ def pack(files: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def changes(bundle: bytes) -> list[Change]:
+def changes(bundle: bytes) -> list[Alteration]:
     """List how a bundle differs from its manifest. It is read in memory, and never unpacked."""
     files = _members(bundle)
     if MANIFEST not in files:
         if CASSETTE not in files:
             raise WiretapeError(f"it is not a bundle: it holds no {MANIFEST} and no {CASSETTE}")
-        return [Change("missing", MANIFEST, "without it, no other file can be verified")]
+        return [Alteration("missing", MANIFEST, "without it, no other file can be verified")]
     hashes = _hashes(files.pop(MANIFEST))
     if hashes is None:
-        return [Change("changed", MANIFEST, "it is damaged, so no other file can be verified")]
-    found: list[Change] = []
+        return [Alteration("changed", MANIFEST, "it is damaged, so no other file can be verified")]
+    found: list[Alteration] = []
     for name in sorted(files.keys() | hashes.keys()):
         if name not in files:
-            found.append(Change("missing", name, "the manifest lists it"))
+            found.append(Alteration("missing", name, "the manifest lists it"))
         elif name not in hashes:
-            found.append(Change("added", name, "the manifest does not list it"))
+            found.append(Alteration("added", name, "the manifest does not list it"))
         elif fault := _content_fault(name, files[name], hashes[name]):
-            found.append(Change("changed", name, fault))
+            found.append(Alteration("changed", name, fault))
     return found
 
 

@@ -78,6 +78,7 @@ class Regression:
     pinned: bool
     """Whether the expectation is only what was recorded."""
     workspace: str | None = None
+    is_of_a_service: bool = False
 
 
 def pytest_file(test: Regression) -> str:

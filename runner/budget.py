@@ -3,13 +3,15 @@
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-from ..replay.settings import Settings
+from ..settings.model import Settings
 from ..traffic.cassette.model import Cassette, Exchange, Header, Request
 from ..traffic.errors import WiretapeError
 from ..traffic.providers.decode import is_to_a_model
 from ..traffic.providers.failures import refuses_the_key
-from ..traffic.text import clip
+from ..traffic.text import clip, plural
 from ..trajectory.build import build_trajectory
+from ..trajectory.figures import dollars
+from ..trajectory.model import Trajectory
 
 
 class Budget:
@@ -21,12 +23,18 @@ class Budget:
         max_cost: float | None,
         expected: float = 0,
         refusing_hosts: Collection[str] = (),
+        shares: int = 1,
     ) -> None:
         """`expected` is the cost of the most expensive call that is known so far, in US dollars.
 
         `refusing_hosts` refused a key in the recordings too, so from them that is no surprise.
+        `shares` is how many workers have an equal part of `max_cost`, each with a budget.
         """
-        self._settings, self._max_cost, self._highest = settings, max_cost, expected
+        self._settings, self._highest = settings, expected
+        self._max_cost = None if max_cost is None else max_cost / shares
+        self._limit = f"${max_cost or 0:g}"
+        if shares > 1:
+            self._limit = f"a worker's share of {self._limit}, which {shares} workers split equally"
         self._refusing_hosts = refusing_hosts
         self._under_way = 0
         self.calls = 0
@@ -37,12 +45,31 @@ class Budget:
         self.stopped: str | None = None
         """Why no more calls go live."""
 
+    @property
+    def cost(self) -> float | None:
+        """What was spent, if the cost of every call is known."""
+        return None if self.unpriced else round(self.spent, 12)
+
+    def expect_calls_like(self, recorded: Trajectory) -> None:
+        """Learn from a recording what a call may cost, and who may refuse a key."""
+        self._highest = max([self._highest, *(call.cost or 0 for call in recorded.calls)])
+        self._refusing_hosts = {*self._refusing_hosts, *hosts_that_refused(recorded.cassette)}
+
+    def describe(self) -> str:
+        calls = plural(self.calls, "live call")
+        if self.unpriced and not self.spent:
+            return f"made {calls}, of unknown cost"
+        if self.unpriced:
+            unknown = plural(self.unpriced, "call")
+            return f"made {calls}, for {dollars(self.spent)} and {unknown} of unknown cost"
+        return f"made {calls}, for {dollars(self.spent)}"
+
     def objection(self, request: Request) -> str | None:
         is_model_call = is_to_a_model(request)
         if is_model_call and self._max_cost is not None and not self.stopped:
             # A call's cost is known only afterwards, so each is taken to cost as much as any has.
             if self.spent + (self._under_way + 1) * self._highest > self._max_cost:
-                self.stopped = f"the next call might take the cost past ${self._max_cost:g}"
+                self.stopped = f"the next call might take the cost past {self._limit}"
         if self.stopped:
             return self.stopped
         self.calls += 1
@@ -56,7 +83,7 @@ class Budget:
     def make_room_for(self, cost: float) -> None:
         """Raise `WiretapeError` before a run that could not be finished within the limit."""
         if self._max_cost is not None and self.spent + cost > self._max_cost:
-            self.stop(f"the next run might take the cost past ${self._max_cost:g}")
+            self.stop(f"the next run might take the cost past {self._limit}")
             raise WiretapeError(self.stopped)
 
     def ended(self, exchange: Exchange) -> str | None:

@@ -4,23 +4,27 @@ The first and the last run as CI will: in a copy of the project, with another ho
 """
 
 import os
-from collections.abc import Generator
+import tomllib
+from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..replay.calibration import Calibration, calibrate
-from ..replay.rules import Rule
+from ..replay.rewriting.calibration import Calibration, calibrate
 from ..session.plan import Plan
+from ..settings.file import FILE_NAME, find_settings, own_table
+from ..settings.rules import Rule
 from ..traffic.errors import LimitError, WiretapeError
+from ..traffic.text import plural
+from ..traffic.validation import read_toml
 from . import signals
+from .files_guard import FilesGuard
 from .result import RunResult
 from .running import run
 from .spec import Agent, RunSpec
 from .surroundings import git
 from .surroundings.project import Project
 from .surroundings.scratch import temporary_folder
-from .surroundings.snapshot import Snapshot
 from .surroundings.workspace import check_workspace
 
 
@@ -30,11 +34,19 @@ class Calibrator:
         assert isinstance(spec.agent, Agent) and spec.plan.path
         self._spec, self._agent = spec, spec.agent
         self._may_copy = spec.agent.files.workspace is None and self._can_copy_project()
-        self._original = None
-        if not spec.agent.files.are_given:
-            self._original = Snapshot(Path.cwd(), [spec.plan.path.resolve()])
+        self._guard = None if spec.agent.files.are_given else FilesGuard([spec.plan.path])
 
-    def propose(self) -> Calibration:
+    def run(self, say: Callable[[str], None]) -> tuple[Calibration, RunResult]:
+        """Return what was found, and the strict replay with its rules."""
+        say("replaying twice, once in another folder and home, to see what varies by itself")
+        found = self._propose()
+        say(f"{plural(len(found.rules), 'rule')} to propose; replaying strictly as a check")
+        plan = self._spec.plan
+        with_rules = replace(plan, settings=plan.settings.with_flags(ignore=found.rules))
+        with self._elsewhere() as agent:
+            return found, self._replay(with_rules, agent)
+
+    def _propose(self) -> Calibration:
         folders = [Path.cwd()]
         if workspace := self._agent.files.workspace:
             check_workspace(workspace)
@@ -51,13 +63,6 @@ class Calibrator:
 
         return calibrate([first.session.variations, second.session.variations], is_in_files)
 
-    def check(self, rules: list[Rule]) -> RunResult:
-        plan = self._spec.plan
-        with self._elsewhere() as agent:
-            return self._replay(
-                replace(plan, settings=plan.settings.with_flags(ignore=rules)), agent
-            )
-
     @contextmanager
     def _elsewhere(self, **variables: str) -> Generator[Agent]:
         with temporary_folder() as parent:
@@ -72,12 +77,8 @@ class Calibrator:
     def _replay(self, plan: Plan, agent: Agent) -> RunResult:
         result = run(replace(self._spec, plan=plan, agent=agent))
         signals.raise_if_signalled()
-        if self._original and (changes := result.changes or self._original.changes()):
-            names = ", ".join(change.path for change in changes[:3])
-            raise WiretapeError(
-                f"the agent changed the project's files ({names}), so a second replay would start "
-                "from other ones. Pass --workspace DIR or --reset COMMAND."
-            )
+        if self._guard:
+            self._guard.check(in_a_copy=result.changes or ())
         return result
 
     def _can_copy_project(self) -> bool:
@@ -89,3 +90,22 @@ class Calibrator:
             self._spec.warn(f"{name} is too large to copy, so the folder is not varied")
             return False
         return True
+
+
+def as_toml(rules: list[Rule], table: str = "ignore") -> str:
+    return "".join(f"\n{rule.as_toml(table)}\n" for rule in rules)
+
+
+def addition_to_settings(rules: list[Rule]) -> tuple[Path, bytes]:
+    """Return the settings file, and what to append to it so that it holds the rules."""
+    found = find_settings(Path.cwd())
+    path = found[0] if found else Path(FILE_NAME)
+    before = path.read_bytes() if found else b""
+    table = "" if path.name.lower() == FILE_NAME else f"tool.{own_table(read_toml(path))}."
+    added = as_toml(rules, f"{table}ignore").encode()
+    added = added.replace(b"\n", b"\r\n") if b"\r\n" in before else added
+    try:
+        tomllib.loads((before + added).decode("utf-8-sig"))
+    except ValueError:
+        raise WiretapeError(f"{path} has an inline `ignore` list: add the rules by hand") from None
+    return path, added if before else added.lstrip()

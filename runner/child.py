@@ -16,6 +16,7 @@ _PATIENCE = 2
 """Seconds between SIGTERM and SIGKILL."""
 _LAST_CALLS = 1.0
 """Seconds for which the processes that the agent left behind may show that they are not idle."""
+_STOPS = (signal.SIGTERM, signal.SIGKILL)
 _HAS_PROC = Path("/proc/self/stat").exists()
 
 
@@ -31,7 +32,7 @@ class Child:
         # its own means that a signal reaches all of its processes, and each of them once.
         self._own_group = output.is_captured or _foreground_group() is None
         self._mark = f"WIRETAPE_TOKEN={environment['WIRETAPE_TOKEN']}".encode()
-        self.timed_out = False
+        self.timed_out = self._was_stopped = False
         try:
             self._process = subprocess.Popen(
                 command,
@@ -52,6 +53,8 @@ class Child:
     def exit_code(self) -> int:
         """As a shell would give it, once `wait` has returned."""
         code = self._process.returncode
+        if self._was_stopped and (-code in _STOPS or code - 128 in _STOPS):
+            return 0
         return 128 - code if code < 0 else code
 
     def wait(self, timeout: float | None) -> None:
@@ -64,6 +67,15 @@ class Child:
         timer.start()
         self._process.wait()
         timer.cancel()
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def stop(self, *, has_timed_out: bool) -> None:
+        """Stop a service whose work is done. To end by that signal is no failure."""
+        if self.is_running():
+            self.timed_out, self._was_stopped = has_timed_out, not has_timed_out
+            self.end_processes()
 
     def send_signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):

@@ -4,26 +4,21 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..replay.settings import Settings
-from ..session.connections import Link
+from ..session.connections import Connections, Link
 from ..session.plan import Mode, Plan
+from ..settings.model import Settings
 from .running import run
 from .spec import Agent, RunSpec
 
 
 @dataclass(frozen=True)
 class Examination:
-    links: Counter[Link]
-    """The connections that carried no HTTP."""
-    unreadable: tuple[str, ...]
-    """Those that were taken for HTTP and could not be read, each with the cause."""
-    proxied: int
-    caught: int
+    seen: Connections
     unwatched: tuple[str, ...]
     exit_code: int
 
     def links_to(self, place: str) -> Counter[Link]:
-        return Counter({link: n for link, n in self.links.items() if link.place == place})
+        return Counter({link: n for link, n in self.seen.links.items() if link.place == place})
 
     @property
     def doubt(self) -> str | None:
@@ -32,13 +27,13 @@ class Examination:
             return f"wiretape did not watch {self.unwatched[0]}"
         if self.exit_code:
             return f"the agent exited with {self.exit_code}, so it may not have made all its calls"
-        if not (self.proxied or self.caught or self.links):
+        if not (self.seen.proxied or self.seen.caught or self.seen.links):
             return "the agent made no connection"
         return None
 
     @property
     def verdict(self) -> str:
-        if self.links_to("elsewhere") or self.unreadable:
+        if self.links_to("elsewhere") or self.seen.unreadable:
             return "bypassed"
         return "unknown" if self.doubt else "fine"
 
@@ -48,12 +43,4 @@ def examine(
 ) -> Examination:
     """Run the agent as `record` would, and record nothing."""
     result = run(RunSpec(Plan(Mode.PASS, settings), Agent(command, output="stderr"), warn=warn))
-    seen = result.session.connections
-    return Examination(
-        seen.links,
-        tuple(seen.unreadable),
-        seen.proxied,
-        seen.caught,
-        result.verdict.unwatched,
-        result.exit_code or 0,
-    )
+    return Examination(result.session.connections, result.verdict.unwatched, result.exit_code or 0)

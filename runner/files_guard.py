@@ -3,8 +3,12 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from ..traffic.cassette.files import FileChange
 from ..traffic.errors import WiretapeError
+from ..traffic.text import first_few
 from .surroundings.snapshot import Snapshot
+
+_CURE = "Pass --workspace DIR or --reset COMMAND."
 
 
 class FilesGuard:
@@ -15,11 +19,12 @@ class FilesGuard:
         self._own = [path.resolve() for path in own_paths]
         self._snapshot = Snapshot(Path.cwd(), self._own)
 
-    def check(self, cure: str = "Pass --workspace DIR or --reset COMMAND.") -> None:
-        changed = [each.path for each in self._snapshot.changes() if not self._is_own(each.path)]
-        if changed:
+    def check(self, cure: str = _CURE, in_a_copy: Collection[FileChange] = ()) -> None:
+        """`in_a_copy` is what a run changed that was kept away from the project itself."""
+        changes = in_a_copy or self._snapshot.changes()
+        if changed := [each.path for each in changes if not self._is_own(each.path)]:
             raise WiretapeError(
-                f"the agent changed the project's files ({', '.join(changed[:3])}), so a second "
+                f"the agent changed the project's files ({first_few(changed)}), so a second "
                 f"run would start from other ones. {cure}"
             )
 

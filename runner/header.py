@@ -28,7 +28,9 @@ def header_for(
     command, folder, workspace = (), None, None
     if isinstance(agent, Agent):
         command = agent.command
-        folder = plan.path and os.path.relpath(Path.cwd(), plan.path.resolve().parent)
+        if plan.path:
+            beside = plan.path.resolve() if plan.rotation else plan.path.resolve().parent
+            folder = os.path.relpath(Path.cwd(), beside)
         workspace = agent.files.workspace and os.path.relpath(agent.files.workspace)
     # A fixed seed gives a Python set the same order in every run.
     seed = environment.get("PYTHONHASHSEED") or replayed.hash_seed or "0"

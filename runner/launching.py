@@ -2,17 +2,20 @@
 
 import os
 import signal
+import socket
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 
 from ..certs.trust import prepare_trust
-from ..proxy.listener import Listener
+from ..proxy.listener import Listener, listen
 from ..proxy.mcp.address import Address, published
-from ..replay.evidence import Evidence
-from ..replay.settings import Settings
-from ..traffic.cassette.model import Header
+from ..replay.reasons.evidence import Evidence
+from ..replay.reasons.starting_point import held_against
+from ..settings.model import Settings
+from ..traffic.cassette.model import Header, Machine
+from ..traffic.inbound import Inbound
 from ..traffic.proxies import Proxies
 from . import signals
 from .child import Child
@@ -39,6 +42,7 @@ class Launch:
         """A test harness is never `offline`, as any test may record, but it may only replay."""
         self.agent, self.settings, self.offline = agent, settings, offline
         self._site = site
+        self.notes = site.notes
         self._stack = ExitStack()
         self.child: Child | None = None
         self.output: AgentOutput | None = None
@@ -57,6 +61,12 @@ class Launch:
         )
         self._stack.callback(self.seal.close)
         self._for_runner: dict[str, str] = {}
+        self.inbound: dict[Inbound, socket.socket] = {}
+
+    def listen_for_clients(self, inbound: Inbound) -> None:
+        """Bind a port in front of the agent. It is on the proxy's address, unless it names one."""
+        bound = listen(inbound.host or self.listener.host or "127.0.0.1", inbound.port)
+        self.inbound[inbound] = self._stack.enter_context(bound)
 
     @property
     def family(self) -> int:
@@ -83,6 +93,12 @@ class Launch:
             self.seal.leave_to_user(is_on_this_machine=self.agent.host is None)
         variables = self.variables_for(self.listener, header) | dict(keys)
         evidence = self._site.evidence(self.environment, self._listens_on, with_git=with_git)
+        recorded = header.machine or Machine()
+        if not self.offline or (recorded.files or recorded.workspace):
+            evidence = self._site.with_starting_point(
+                evidence, self.environment, may_record=not self.offline
+            )
+            evidence = held_against(header, evidence)
         evidence = replace(evidence, began=datetime.now().astimezone())
         if isinstance(self.agent, Agent):
             evidence, zone = in_recorded_zone(header, evidence)

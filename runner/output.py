@@ -15,9 +15,10 @@ from typing import IO, Literal
 _KEPT = 4 * 1024 * 1024
 _KEPT_OF_STDERR = 16 * 1024
 
-type Output = Literal["shown", "quiet", "stderr", "captured"]
+type Output = Literal["shown", "copied", "quiet", "stderr", "captured"]
 """`shown` leaves the agent our terminal. `quiet` drops its stdout, and `stderr` sends it there.
 
+`copied` is `shown`, but the end of its stderr is kept too.
 `captured` gives it no terminal and keeps what it prints, so that many agents can run at once.
 """
 
@@ -36,12 +37,16 @@ class AgentOutput:
         self.stdout: int | None = None
         self.stderr: int | None = None
         self._stack = ExitStack()
-        self._tap: _StdoutTap | None = None
+        self._tap: _Tap | None = None
+        self._stderr_tap: _Tap | None = None
+        if kind == "copied":
+            self._stderr_tap = _Tap(2, _KEPT_OF_STDERR)
+            self.stderr = self._stderr_tap.sink
         if self.is_captured:
             self._files = [self._stack.enter_context(tempfile.TemporaryFile()) for _ in range(2)]  # noqa: SIM115
             self.stdout, self.stderr = (file.fileno() for file in self._files)
         elif needs_outcome:
-            self._tap = _StdoutTap()
+            self._tap = _Tap(1, _KEPT)
             self.stdout = self._tap.sink
         elif kind == "quiet":
             self.stdout = subprocess.DEVNULL
@@ -50,13 +55,18 @@ class AgentOutput:
 
     def start(self) -> None:
         """Call this once the agent has started."""
-        if self._tap:
-            self._tap.start()
+        for tap in filter(None, (self._tap, self._stderr_tap)):
+            tap.start()
 
     def finish(self) -> Printed:
         if self.is_captured:
-            return Printed(_tail(self._files[0], _KEPT), _tail(self._files[1], _KEPT_OF_STDERR))
-        return Printed(self._tap.finish() if self._tap else b"")
+            stdout, stderr = _tail(self._files[0], _KEPT), _tail(self._files[1], _KEPT_OF_STDERR)
+        else:
+            stdout, stderr = (tap.finish() if tap else b"" for tap in (self._tap, self._stderr_tap))
+        if len(stderr) == _KEPT_OF_STDERR:
+            # The first line may begin inside a secret, which redaction would then not know.
+            stderr = stderr.partition(b"\n")[2] or stderr
+        return Printed(stdout, stderr)
 
     def close(self) -> None:
         self._stack.close()
@@ -67,14 +77,15 @@ def _tail(file: IO[bytes], size: int) -> bytes:
     return os.pread(file.fileno(), min(length, size), max(length - size, 0))
 
 
-class _StdoutTap:
-    """Keeps a copy of the agent's stdout, and passes all of it on as it comes."""
+class _Tap:
+    """Keeps the end of the agent's stdout or stderr, and passes all of it on as it comes."""
 
-    def __init__(self) -> None:
-        if os.isatty(1):  # The agent must still find a terminal there.
+    def __init__(self, target: int, kept: int) -> None:
+        self._target, self._kept = target, kept
+        if os.isatty(target):  # The agent must still find a terminal there.
             self._source, self.sink = pty.openpty()
             tty.setraw(self.sink)
-            termios.tcsetwinsize(self.sink, termios.tcgetwinsize(1))
+            termios.tcsetwinsize(self.sink, termios.tcgetwinsize(target))
         else:
             self._source, self.sink = os.pipe()
         self._output = bytearray()
@@ -106,8 +117,8 @@ class _StdoutTap:
                     break
                 reads_after_end -= ended
                 self._output += data
-                del self._output[:-_KEPT]
+                del self._output[: -self._kept]
                 while data:
-                    select.select([], [1], [])
-                    data = data[os.write(1, data) :]
+                    select.select([], [self._target], [])
+                    data = data[os.write(self._target, data) :]
         os.close(self._source)

@@ -1,10 +1,12 @@
 """`record --repeat`: records the same agent many times, into one folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 
+from ..session.outage import outage_in
+from ..session.plan import NOTHING_RECORDED
 from ..traffic.errors import WiretapeError
 from .budget import Budget
 from .files_guard import FilesGuard
@@ -12,45 +14,62 @@ from .many import in_parallel
 from .result import RunResult
 from .running import run
 from .spec import Agent, RunSpec
+from .suites.problems import end_of_stderr
 from .surroundings.site import SharedFacts
 
 
 @dataclass(frozen=True)
-class Repeated:
-    path: Path
-    result: RunResult | None
-    error: str | None = None
+class RepeatedRun:
+    saved: bool = False
+    failed: bool = False
+    warning: str | None = None
+    stderr: Sequence[str] = ()
+    """The agent's last lines, if they may tell why nothing was saved."""
 
 
 def record_many(
     spec: RunSpec, folder: Path, repeats: int, jobs: int, budget: Budget
-) -> Iterator[Repeated]:
+) -> Iterator[RepeatedRun]:
     """Yield each recording as it finishes. Unless the plan overwrites, they get unused names."""
     assert isinstance(spec.agent, Agent)
     if folder.is_file() or folder.suffix == ".jsonl":
         raise WiretapeError(f"--repeat records into a folder, and {folder} names a file")
     files = spec.agent.files
     guard = None if files.are_given else FilesGuard([folder])
-    if files.reset and not files.workspace:
-        jobs = 1  # The reset command would pull the files from under the other runs.
+    if files.needs_the_folder_alone:
+        jobs = 1
     names = (folder / f"run-{number:03}.jsonl" for number in count(1))
     paths = list(islice((p for p in names if spec.plan.overwrite or not p.exists()), repeats))
     shared = SharedFacts()
 
-    def record(path: Path) -> Repeated:
+    def record(path: Path) -> RepeatedRun:
         plan = replace(spec.plan, path=path, watch=budget)
         try:
-            return Repeated(path, run(replace(spec, plan=plan, shared=shared)))
+            return _summed_up(run(replace(spec, plan=plan, shared=shared)))
         except WiretapeError as error:
-            return Repeated(path, None, str(error))
+            return RepeatedRun(warning=str(error))
 
     # The first goes alone: it shows whether the agent runs, and whether it changes files.
     for first in in_parallel(record, paths[:1], 1):
         yield first
-        if first.result is None or not first.result.session.saved:
+        if not first.saved:
             return
     if guard:
         guard.check()
     yield from in_parallel(record, paths[1:], jobs, lambda: bool(budget.stopped))
     if guard:
         guard.check()
+
+
+def _summed_up(result: RunResult) -> RepeatedRun:
+    if result.session.saved:
+        outage = outage_in(result.session.cassette, NOTHING_RECORDED)
+        warning = outage and f"a run met an outage, and may have failed for that: {outage}"
+        return RepeatedRun(saved=True, failed=bool(result.status), warning=warning)
+    if result.session.why_not_saved or result.interrupted:
+        return RepeatedRun(warning=result.session.why_not_saved)
+    warning = (
+        f"{result.spec.plan.path} was not written: no request came through the proxy, "
+        f"and the agent exited with {result.exit_code}"
+    )
+    return RepeatedRun(warning=warning, stderr=end_of_stderr(result))

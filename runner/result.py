@@ -11,9 +11,9 @@ from .spec import RunSpec
 from .surroundings.project import Project
 
 if TYPE_CHECKING:
-    from ..replay.findings import Verdict
+    from ..replay.verdict.findings import Verdict
     from ..session.finishing import SessionResult
-    from ..trajectory.contracts.model import Result
+    from ..trajectory.contracts.model import RuleResult
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class RunResult:
     printed: Printed
     changes: list[FileChange] | None
     """What the run changed in its files, if they were watched."""
-    contract: "list[Result] | None"
+    contract: "list[RuleResult] | None"
     """`None` if there is no contract, or if the run left nothing to hold to it."""
     warnings: list[str]
     project: Project

@@ -7,21 +7,24 @@ the agent loads too. Its first request waits in the socket's queue.
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..session.credentials import dummy_credentials
+from ..session.credentials import dummy_credentials, dummy_tool_keys
 from ..session.plan import Mode, RunContext, open_writer
 from ..traffic.cassette.files import changes_of
 from . import signals
 from .header import header_for
 from .launching import Launch
 from .result import RunResult
+from .service_ports import turn_on_its_ports
 from .spec import Agent, RunSpec
 from .surroundings.site import FileOptions, Site, prepared_site
+from .throttle import Throttle
 
 if TYPE_CHECKING:
     from ..session.finishing import SessionResult
-    from ..trajectory.contracts.model import Result
+    from ..trajectory.contracts.model import RuleResult
 
 
 def run(spec: RunSpec) -> RunResult:
@@ -32,14 +35,16 @@ def run(spec: RunSpec) -> RunResult:
     plan, began = spec.plan, time.monotonic()
     warnings: list[str] = []
 
-    def warn(message: str) -> None:
+    def warn_once(message: str) -> None:
         if message not in warnings:
             warnings.append(message)
             spec.warn(message)
 
+    warn = Throttle(spec.warn) if plan.rotation else warn_once
     with ExitStack() as stack:
         if writer := open_writer(plan, warn):
             stack.enter_context(writer)
+        stack.enter_context(turn_on_its_ports(plan, spec.agent))
         site = stack.enter_context(_site_for(spec))
         if writer and _files(spec).reset and plan.version is None:
             writer.take_as_read()
@@ -48,6 +53,8 @@ def run(spec: RunSpec) -> RunResult:
             spec.agent, site, spec.port, plan.settings, offline=offline, only_replays=offline
         )
         stack.callback(launch.close)
+        for inbound in spec.inbound:
+            launch.listen_for_clients(inbound)
         header = header_for(plan, spec.agent, launch.environment, launch.dotenv)
         keys: dict[str, str] = {}
         # An update is sure to go live, and a dummy would hide a key that is in a profile.
@@ -55,12 +62,14 @@ def run(spec: RunSpec) -> RunResult:
             keys = dummy_credentials(
                 plan.cassette, launch.environment, launch.dotenv, may_go_live=plan.may_go_live
             )
-        needs_outcome = plan.mode.records or spec.expected is not None
+        elif plan.keeps_tools_offline:
+            keys = dummy_tool_keys(plan.cassette, launch.environment, launch.dotenv)
+        needs_outcome = (plan.mode.records and not plan.rotation) or spec.expected is not None
         evidence = launch.start(
             header, keys, warn, needs_outcome=needs_outcome, with_git=_needs_git(spec)
         )
 
-        from ..session.finishing import Ending, finish
+        from ..session.finishing import RunEnd
         from ..session.session import Session
         from .serving import serve_session
 
@@ -69,16 +78,18 @@ def run(spec: RunSpec) -> RunResult:
         )
         session = Session(plan, context, writer)
         ended = serve_session(launch, session)
-        if plan.mode.is_offline:
+        if offline:
             for note in _notes_on_the_set_up(spec, launch):
-                session.add_note(note)
+                session.mode.note(note)
         changes = site.changes((offline and changes_of(plan.cassette)) or ())
         if note := site.note_on_the_originals():
             warn(note)
-        is_compared = not plan.mode.is_offline or _files(spec).are_given or _has_changes(spec)
-        # With no agent of ours, a signal is the usual way to end.
+        is_compared = not offline or _files(spec).are_given or _has_changes(spec)
+        # With no agent of ours, or with a service, a signal is the usual way to end.
         interrupted = isinstance(spec.agent, Agent) and signals.was_signalled()
-        ending = Ending(
+        if interrupted and (spec.inbound or plan.rotation):
+            interrupted, ended = False, replace(ended, exit_code=0)
+        end = RunEnd(
             exit_code=ended.exit_code,
             expected=spec.expected,
             changes=changes if is_compared else None,
@@ -86,7 +97,7 @@ def run(spec: RunSpec) -> RunResult:
             # Of many runs, only whole ones are kept: half of one would pass for a failure.
             discard=plan.watch is not None and (interrupted or ended.timed_out),
         )
-        result = finish(session, ending)
+        result = session.mode.finish(end)
         if result.saved and not plan.fork:
             for note in _notes_on_the_recording(spec, result):
                 warn(note if plan.watch is None else f"{plan.path}: {note}")
@@ -134,6 +145,7 @@ def _needs_git(spec: RunSpec) -> bool:
 
 def _notes_on_the_set_up(spec: RunSpec, launch: Launch) -> Iterator[str]:
     """Tell where this replay is set up otherwise than the recording was."""
+    yield from launch.notes
     cassette, files = spec.plan.cassette, _files(spec)
     header = cassette.header
     if changes_of(cassette) and not header.workspace and not files.are_given:
@@ -152,14 +164,14 @@ def _notes_on_the_set_up(spec: RunSpec, launch: Launch) -> Iterator[str]:
 
 
 def _notes_on_the_recording(spec: RunSpec, result: "SessionResult") -> Iterator[str]:
-    from ..replay.recorded_retries import retry_notes
-    from ..replay.slips import slips_in
+    from ..replay.verdict.recorded_retries import retry_notes
+    from ..settings.slips import slips_in
 
     yield from retry_notes(result.cassette.exchanges)
     yield from slips_in(spec.plan.settings, result.cassette)
 
 
-def _check_contract(spec: RunSpec, result: "SessionResult") -> "list[Result] | None":
+def _check_contract(spec: RunSpec, result: "SessionResult") -> "list[RuleResult] | None":
     if spec.contract is None or result.why_not_saved:
         return None
     if spec.plan.mode.records and not result.cassette.exchanges:

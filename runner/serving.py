@@ -4,17 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..proxy.port import Endpoint, LiveServers, Port, Upstreams
-from ..replay.outcome import from_stdout
-from ..session.finishing import Ending, verdict_of
-from ..session.own_servers import PortOwner
+from ..proxy.inbound import InboundPort
+from ..proxy.port import Endpoint, Port, Upstreams
+from ..replay.verdict.outcome import from_stdout
+from ..session.finishing import RunEnd
+from ..session.own_servers import LiveServers, PortOwner
 from ..session.session import ActiveSession, Session
 from ..traffic.wire.jsontree import Json
 from . import signals
 from .child import Child
 from .launching import Launch
 from .output import Printed
+from .service import drive
+from .service_ports import service_ports
 from .spec import Agent
+from .stopping import finishing_calls
 from .surroundings.listeners import has_other_udp_server, listener_at, listener_on
 
 _LEFTOVERS = "the agent left processes running; wiretape stopped them, so later calls were not seen"
@@ -29,14 +33,15 @@ class Ended:
 
 def serve_session(launch: Launch, session: Session) -> Ended:
     async def verdict_so_far(_: object) -> Json:
-        return verdict_of(session, Ending()).as_json()
+        return session.mode.verdict(RunEnd()).as_json()
 
     endpoints = {"GET verdict": verdict_so_far} if session.mode.is_offline else {}
     ended = serve(launch, ActiveSession(session), endpoints)
     if launch.seal.failure:
         session.fail(launch.seal.failure)
-    if session.outcome is None:  # What the agent reported wins over what it printed.
-        session.outcome = from_stdout(ended.printed.stdout)
+    # What the agent reported wins over what it printed, and a service prints only its log.
+    if session.seen.outcome is None and not (launch.inbound or service_ports(session.plan)):
+        session.seen.outcome = from_stdout(ended.printed.stdout)
     return ended
 
 
@@ -44,16 +49,25 @@ def serve(launch: Launch, active: ActiveSession, endpoints: Mapping[str, Endpoin
     port = Port(launch.listener, active, upstreams_of(launch), endpoints)
     port.engine.run(port.open())
     launch.seal.attach(launch.listener.port, port)
+    fronts = [InboundPort(port.engine, bound, to, active) for to, bound in launch.inbound.items()]
+    for front in fronts:
+        port.engine.run(front.open())
     try:
         if isinstance(launch.agent, Agent):
             assert launch.child
-            launch.child.wait(launch.agent.timeout)
+            if active.session.mode.replays and service_ports(active.session.plan):
+                drive(launch, port, active)
+            with finishing_calls(launch, active, port, fronts):
+                launch.child.wait(launch.agent.timeout)
             _hear_leftovers(launch.child, active, port)
         elif launch.agent.is_piped:
             port.engine.run(port.serve_pipe())
         else:
-            signals.wait_for_one()
+            with finishing_calls(launch, active, port, fronts):
+                signals.wait_for_one()
     finally:
+        for front in fronts:
+            port.engine.run(front.close())
         port.engine.run(port.close())
     if launch.child is None or launch.output is None:
         return Ended()
@@ -83,6 +97,6 @@ def _hear_leftovers(child: Child, active: ActiveSession, port: Port) -> None:
         return
     port.engine.run(port.drain())
     if had_leftovers and child.has_leftovers():
-        active.session.add_note(_LEFTOVERS)
+        active.session.mode.note(_LEFTOVERS)
     active.agent_has_ended = True
     child.end_leftovers()

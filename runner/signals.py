@@ -2,6 +2,7 @@
 
 With no agent running, they end the command at once. Else they are passed on to the agents, and each
 run gets time to save its cassette and give its verdict. After SIGTERM that time is limited.
+The recorder of a service first lets its calls finish.
 
 Python runs the handlers in the main thread. Runs in other threads only register here.
 """
@@ -17,6 +18,8 @@ AGENT_SECONDS = 4
 SAVING_SECONDS = 5
 """How long wiretape may take after that."""
 _CLEANING_SECONDS = 3
+_ECHO_SECONDS = 1
+"""A wrapper may pass on a SIGTERM that its whole group got. That is no second request to stop."""
 _GAVE_UP = (
     b"wiretape: stopped by SIGTERM before it could finish. "
     b"A recording's calls so far are in its .partial file.\n"
@@ -37,6 +40,8 @@ class Watch:
 
 _watches: set[Watch] = set()
 _received: list[int] = []
+_first_steps: list[Callable[[], None]] = []
+_first_step_began = float("-inf")
 
 
 def take_over() -> None:
@@ -58,6 +63,20 @@ def deferred() -> Generator[Watch]:
         _watches.discard(watch)
 
 
+@contextmanager
+def first(step: Callable[[], None]) -> Generator[None]:
+    """Take this step at the first signal within `deferred`, and only then pass the signal on."""
+    _first_steps.append(step)
+    try:
+        yield
+    finally:
+        _first_steps.remove(step)
+
+
+def was_signalled_again() -> bool:
+    return len(_received) > 1
+
+
 def was_signalled() -> bool:
     return bool(_received)
 
@@ -75,10 +94,17 @@ def wait_for_one() -> None:
 
 
 def _on_signal(number: int, _: object) -> None:
+    global _first_step_began
+    if number == signal.SIGTERM and time.monotonic() < _first_step_began + _ECHO_SECONDS:
+        return
     is_first = number not in _received
     _received.append(number)
     if not _watches:
         _exit(number)
+    if len(_received) == 1:
+        for step in list(_first_steps):
+            _first_step_began = time.monotonic()
+            step()  # Another signal runs this handler again, within the step.
     _pass_on(number)
     if number == signal.SIGTERM and is_first:
         _after(AGENT_SECONDS, _kill_agents)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..session.plan import Plan
+from ..traffic.inbound import Inbound
 from ..traffic.wire.jsontree import Json
 from .output import Output
 from .surroundings.site import FileOptions, SharedFacts
@@ -56,3 +57,5 @@ class RunSpec:
     """Hears each warning as it comes, from any thread. The result has them all too."""
     shared: SharedFacts | None = None
     """Lets many runs read the project once."""
+    inbound: tuple[Inbound, ...] = ()
+    """The ports to open in front of the agent, which is then a service."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ..replay.accepting import Acceptance
 from ..replay.difference import Difference
+from ..replay.rewriting.accepting import Acceptance
 from ..traffic.cassette.model import Cassette
 from ..traffic.cassette.writer import CassetteWriter
 from .plan import Plan

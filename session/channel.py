@@ -17,89 +17,93 @@ from ..traffic.cassette.model import Ending, Headers, Request, Response
 from ..traffic.errors import LimitError
 from ..traffic.providers.shapes import string
 from ..traffic.wire import jsontree
-from .playback import Answer, BrokenOff
-from .recorder import PendingExchange
-from .session import ActiveSession, Session, address
+from .call import AgentCall
+from .connections import address
+from .playback import BrokenOff
+from .session import ActiveSession, Session
 
 _ACCEPTED = Response(202)
+_MOST_ADDRESSES = 10_000
 _OUTLIVED = "was sent on a connection that was opened before this cassette was started"
 
 
 @dataclass(frozen=True)
-class Refusal:
+class RefusedMessage:
     reason: str
     reply: Message | None
     """The JSON-RPC error, if the message was a request."""
 
     @classmethod
-    def of(cls, request: Request, reason: str) -> "Refusal":
+    def of(cls, request: Request, reason: str) -> "RefusedMessage":
         reply = jsonrpc.error_reply(request, reason)
         return cls(reason, Message(jsontree.dumps(reply)) if reply else None)
 
 
-@dataclass(eq=False)
 class Channel:
-    active: ActiveSession
-    session: Session
-    opening: Request
-    number: int
-    is_live: bool
-    pending: PendingExchange | None
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, active: ActiveSession, call: AgentCall, number: int, *, is_live: bool
+    ) -> None:
+        """`call` is the one that opened it. The server's messages are its answer."""
+        self._active, self.call, self.number, self.is_live = active, call, number, is_live
+        self.session, self.opening = call.session, call.request
         self.tasks: set[asyncio.Task[None]] = set()
 
-    async def from_client(self, message: Message) -> Refusal | None:
+    def accept(self, status: int, headers: Headers = ()) -> None:
+        """Record the head of the exchange that opened it."""
+        own = (channel.CONTENT_TYPE, (channel.NUMBER_HEADER, str(self.number)))
+        kept = tuple(pair for pair in headers if pair[0] not in dict(own))
+        self.call.head(Response(status, kept + own), sized=False)
+
+    async def from_client(self, message: Message) -> RefusedMessage | None:
         return await self.send(channel.sent(self.opening, self.number, message))
 
-    async def send(self, request: Request) -> Refusal | None:
+    async def send(self, request: Request) -> RefusedMessage | None:
         """Match or clear the request that stands for a client's message, and record it."""
         session = self.session
-        if (current := self.active.session) is not session:
+        if (current := self._active.session) is not session:
             current.report_unreadable(request, _OUTLIVED)
             passes = self.is_live and not current.mode.replays
-            return None if passes else Refusal.of(request, f"wiretape: this message {_OUTLIVED}")
-        pending = None
-        if self.pending and session.records(request):
-            pending = session.recorder.begin(request, agent=self.pending.exchange.agent)
-        answer = await session.answer(request)
-        if answer is None and not self.is_live:
+            return (
+                None
+                if passes
+                else RefusedMessage.of(request, f"wiretape: this message {_OUTLIVED}")
+            )
+        call = self._begin(request)
+        answer = await call.ask()
+        response = _ACCEPTED
+        if answer:
+            response = None if answer.chunks else answer.response
+        elif not self.is_live:
             session.fail(
                 f"{address(request)} cannot go live on a replayed connection. "
                 "Fork at the step that opens it."
             )
-            answer = Answer(None, counts=False)
-        response = _ACCEPTED
-        if answer:
-            response = None if answer.chunks else answer.response
-        if pending and answer and not answer.counts:
-            session.recorder.discard(pending)
-        elif pending and response:
-            session.recorder.whole(pending, response)
-        elif pending:
-            session.recorder.end(pending, "failed")
+            call.discard()
+            response = None
+        if response:
+            call.end_with(response)
+        else:
+            call.end("failed")
         if response and response.status < 400:
             return None
-        return Refusal.of(request, reason_in(response, session))
+        return RefusedMessage.of(request, reason_in(response, session))
 
     def record(self, request: Request) -> None:
         """Record a client's message that has been matched elsewhere."""
-        if self.pending:
-            recorder = self.session.recorder
-            recorder.whole(recorder.begin(request, agent=self.pending.exchange.agent), _ACCEPTED)
+        self._begin(request).end_with(_ACCEPTED)
 
     def from_server(self, message: Message) -> None:
-        if self.pending:
-            try:
-                self.session.recorder.chunk(self.pending, message.event)
-            except LimitError as error:
-                self.session.fail(f"the messages of {address(self.opening)}: {error}")
+        try:
+            self.call.chunk(message.event)
+        except LimitError as error:
+            self.call.discard()
+            self.session.mode.lose_call(f"the messages of {address(self.opening)}: {error}")
         if message.kind == "close":
             self.end("complete")
 
     def end(self, ending: Ending, error: str | None = None) -> None:
-        if self.pending and self.active.session is self.session:
-            self.session.recorder.end(self.pending, ending, error)
+        if self._active.session is self.session:
+            self.call.end(ending, error)
 
     async def play(self, chunks: AsyncGenerator[bytes], deliver: Callable[[Message], None]) -> bool:
         """Deliver the recorded messages as they fall due. False if the stream broke off."""
@@ -117,6 +121,12 @@ class Channel:
         self.tasks.add(task)
         task.add_done_callback(self._finished)
 
+    def _begin(self, request: Request) -> AgentCall:
+        call = AgentCall(self.session, request, self.call.agent, is_inbound=self.call.is_inbound)
+        if self.call.pending:
+            call.begin()
+        return call
+
     def _finished(self, task: asyncio.Task[None]) -> None:
         self.tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
@@ -130,27 +140,15 @@ class Channels:
         self.active = active
         self._opened = WeakKeyDictionary[Session, dict[str, int]]()
 
-    def open(
-        self,
-        session: Session,
-        opening: Request,
-        replayed: Response | None,
-        pending: PendingExchange | None,
-    ) -> Channel:
-        opened, where = self._opened.setdefault(session, {}), address(opening)
+    def open(self, call: AgentCall, replayed: Response | None = None) -> Channel:
+        opened, where = self._opened.setdefault(call.session, {}), address(call.request)
         number = channel.number_of(replayed) if replayed else opened.get(where, 0) + 1
-        opened[where] = max(number, opened.get(where, 0))
-        return Channel(self.active, session, opening, number, replayed is None, pending)
-
-
-def accepted(link: Channel, status: int, headers: Headers = ()) -> None:
-    """Record the head of the exchange that opened it."""
-    if link.pending:
-        own = (channel.CONTENT_TYPE, (channel.NUMBER_HEADER, str(link.number)))
-        kept = tuple(pair for pair in headers if pair[0] not in dict(own))
-        link.session.recorder.head(link.pending, Response(status, kept + own), sized=False)
+        opened[where] = max(number, opened.pop(where, 0))
+        if len(opened) > _MOST_ADDRESSES:  # A service may have one for each user.
+            del opened[next(iter(opened))]
+        return Channel(self.active, call, number, is_live=replayed is None)
 
 
 def reason_in(response: Response | None, session: Session) -> str:
     said = string(jsontree.container(response.body), "error", "message") if response else None
-    return said or f"wiretape: {session.failure or 'the cassette has no answer to this'}"
+    return said or f"wiretape: {session.seen.failure or 'the cassette has no answer to this'}"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..replay.settings import Settings
+from ..settings.model import Settings
 from ..traffic.cassette.model import Cassette, Header
 from ..traffic.cassette.reader import read_header
 from ..traffic.errors import CassetteError

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from ..replay.findings import Finding, LocalConnection, Verdict
-from ..replay.own_servers import is_for_an_upstream
+from ..replay.answering.own_servers import is_for_an_upstream
+from ..replay.verdict.findings import Finding, LocalConnection, Verdict
 from ..traffic.cassette.model import Closing, Exchange, Request
 from ..traffic.passing import host_and_port, spelled_address
 from .plan import Plan
@@ -101,20 +101,16 @@ class Connections:
             unreachable=tuple(sorted(self.unreachable - self.reached)),
         )
 
-    def told_in(self, verdict: Verdict, unwatched: tuple[str, ...]) -> Verdict:
+    def told_in(self, verdict: Verdict) -> Verdict:
         local = Counter[tuple[str, str | None]]()
         for link, count in self.links.items():
             if link.place != "elsewhere":
                 local[link.request.url, link.process] += count
-        findings = verdict.findings
-        if self._plan.mode.is_offline and not verdict.doubt:
-            findings += tuple(replace(f, follows=bool(findings)) for f in self._new_attempts())
-        return replace(
-            verdict,
-            findings=findings,
-            unwatched=unwatched,
-            local=tuple(LocalConnection(*key, count) for key, count in local.items()),
-        )
+        return replace(verdict, local=tuple(LocalConnection(*key, n) for key, n in local.items()))
+
+    def with_new_attempts(self, verdict: Verdict) -> Verdict:
+        new = (replace(each, follows=bool(verdict.findings)) for each in self._new_attempts())
+        return replace(verdict, findings=(*verdict.findings, *new))
 
     def _new_attempts(self) -> list[Finding]:
         """Find the loopback ports that never had a server, and that the recording did not try.
@@ -139,7 +135,11 @@ class Connections:
         """The last recorded call to each address. A first one may have come before its server."""
         found: dict[tuple[str, int], Exchange] = {}
         for exchange in self._plan.cassette.exchanges:
-            if address := host_and_port(exchange.request.url):
-                if exchange.response or address not in found:
-                    found[address] = exchange
+            if server := host_and_port(exchange.request.url):
+                if exchange.response or server not in found:
+                    found[server] = exchange
         return found
+
+
+def address(request: Request) -> str:
+    return f"{request.method} {request.url.partition('?')[0]}"

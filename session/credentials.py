@@ -9,7 +9,7 @@ from ..traffic.redaction import names
 from ..traffic.redaction.secrets import DUMMY_KEY
 from ..traffic.routes import is_azure
 
-_KEYS = (
+PROVIDER_KEYS = (
     "OPENAI_API_KEY",
     "ANTHROPIC_API_KEY",
     "GEMINI_API_KEY",
@@ -42,7 +42,7 @@ def dummy_credentials(
     # A cassette is not trusted to name just any variable.
     used = [name for name in used if name.isidentifier() and names.variable(name)]
     used = [name for name in used if name != "WIRETAPE_TOKEN"]
-    variables = dict.fromkeys([*_KEYS, *used], DUMMY_KEY)
+    variables = dict.fromkeys([*PROVIDER_KEYS, *used], DUMMY_KEY)
     if "GOOGLE_API_KEY" in {*inherited, *used}:
         del variables["GEMINI_API_KEY"]  # google-genai warns if it finds both.
     azure_calls = [each.request for each in cassette.exchanges if is_azure(each.request)]
@@ -60,3 +60,13 @@ def dummy_credentials(
         # The JavaScript and Java SDKs read only this name.
         variables["AWS_REGION"] = inherited.get("AWS_DEFAULT_REGION") or region[1]
     return {name: value for name, value in variables.items() if not inherited.get(name)}
+
+
+def dummy_tool_keys(
+    cassette: Cassette, inherited: Mapping[str, str], dotenv: Dotenv
+) -> dict[str, str]:
+    """Return only those of the recording's keys that are not known to be a model's."""
+    variables = dummy_credentials(cassette, inherited, dotenv, may_go_live=True)
+    keys = (name for name, value in variables.items() if value == DUMMY_KEY)
+    of_models = (*PROVIDER_KEYS, "GOOGLE_API_KEY", "AWS_SESSION_TOKEN")
+    return {name: DUMMY_KEY for name in keys if name not in of_models}

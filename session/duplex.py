@@ -40,7 +40,7 @@ class Duplex:
         self.from_server = asyncio.Queue[Part]()
         self.orders = asyncio.Queue[Order]()
         self.was_asked = asyncio.Event()
-        self.departure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.client_gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Resolves when the client has left, even while its parts are still queued."""
 
     async def ask(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..traffic.cassette.model import Cassette, Document, Exchange, header
 from ..traffic.providers.events import events_of
 from ..traffic.providers.shapes import obj, string
+from ..traffic.wire import utf8, walk
 from ..traffic.wire.jsontree import Json
 
 _KEY_OF_AN_ID = re.compile(r"(^|_)(id|name|uri)$|[a-z](Id|ID)$")
@@ -20,7 +21,7 @@ def expired_id(new: Cassette, old: Cassette) -> str | None:
         response = exchange.response
         if not response or not 400 <= response.status < 500:
             continue
-        said = response.body.decode(errors="replace")
+        said = utf8.decode(response.body)
         is_gone = response.status in (404, 410) or _SAYS_IT_IS_GONE.search(said)
         sent, named = _sent_in(exchange), _named_by(exchange)
         for found in _replayed_ids(new.exchanges[:index], old_replies):
@@ -46,17 +47,13 @@ def _replayed_ids(earlier: tuple[Exchange, ...], old_replies: list[bytes]) -> It
 
 
 def _ids_in(value: Json) -> Iterator[str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _ids_in(item)
-    for key, child in obj(value).items():
-        if isinstance(child, str) and _KEY_OF_AN_ID.search(key):
-            yield child
-        yield from _ids_in(child)
+    for path, text in walk.texts(value):
+        if path and _KEY_OF_AN_ID.search(str(path[-1])):
+            yield text
 
 
 def _sent_in(exchange: Exchange) -> str:
-    return exchange.request.url + exchange.request.content.decode(errors="replace")
+    return exchange.request.url + utf8.decode(exchange.request.content)
 
 
 def _named_by(exchange: Exchange) -> str:

@@ -23,11 +23,12 @@ class Gate:
         self._early_until = 0.0
         self._closed = False
         self._holds = True
+        self.changed_at = self._clock()
 
     @property
     def _is_over(self) -> bool:
         """Whether the run has left the recording, or ended. Nothing is held after that."""
-        return self._closed or self._replayer.has_finding
+        return self._closed or self._replayer.has_left_the_recording
 
     def close(self) -> None:
         self._closed = True
@@ -40,7 +41,11 @@ class Gate:
 
     def notify(self) -> None:
         self._changed.set()
-        self._changed = asyncio.Event()
+        self._changed, self.changed_at = asyncio.Event(), self._clock()
+
+    async def next_change(self, seconds: float) -> None:
+        """Wait until a call is asked or answered, but no longer than that."""
+        await self._change(self._clock() + seconds)
 
     def asked(self, index: int) -> None:
         self._asked_at[index] = self._clock()
@@ -126,7 +131,7 @@ class Gate:
 
     async def _paced(self, index: int, at: float) -> None:
         start = self._replayer.cassette.exchanges[index].start
-        if self._replayer.settings.pace == "recorded" and start is not None:
+        if start is not None and self._replayer.keeps_pace(index):
             await asyncio.sleep(self._asked_at[index] + at - start - self._clock())
 
     async def _change(self, deadline: float | None) -> None:

@@ -16,13 +16,13 @@ from ..traffic.cassette.model import Headers, Request, header
 from ..traffic.errors import LimitError
 from ..traffic.text import plural
 from ..traffic.wire import jsontree, protobuf
-from ..traffic.wire.grpc_frames import Frame, FrameReader
-from .channel import Channel, Refusal, accepted
+from ..traffic.wire.grpc_frames import FrameReader, GrpcFrame
+from .channel import Channel, RefusedMessage
+from .connections import address
 from .duplex import Duplex, End, Head, Lost
 from .grpc_client import Client
-from .own_servers import AnswerCheck, Way
+from .own_servers import LoopbackWay
 from .playback import Answer, BrokenOff
-from .session import address
 
 _BROKEN = grpc.status("UNAVAILABLE", "wiretape: the connection to the server failed")
 _LEFT = "wiretape: the run has left the recording"
@@ -38,14 +38,14 @@ _STATUS_FOR_HTTP = {
 
 
 class GrpcCall(ABC):
-    def __init__(self, client: Client, link: Channel, first: Frame | None) -> None:
+    def __init__(self, client: Client, link: Channel, first: GrpcFrame | None) -> None:
         self._client, self._link = client, link
         self._count = 1 if first else 0
         self._has_sent_all = False
 
     async def run(self) -> None:
         """Carry the call until the server has ended it, or the client has left."""
-        accepted(self._link, 200)
+        self._link.accept(200)
         sides = [asyncio.create_task(self._serve()), asyncio.create_task(self._listen())]
         try:
             done, _ = await asyncio.wait(sides, return_when=asyncio.FIRST_COMPLETED)
@@ -61,7 +61,7 @@ class GrpcCall(ABC):
         """Give the client the server's side."""
 
     @abstractmethod
-    async def _take(self, part: Frame | End | Lost) -> str | None:
+    async def _take(self, part: GrpcFrame | End | Lost) -> str | None:
         """Take the client's next part. Return the message that refuses it, if it is refused."""
 
     async def _listen(self) -> None:
@@ -80,10 +80,10 @@ class GrpcCall(ABC):
             if refusal or isinstance(part, Lost):
                 return
 
-    def _as_request(self, frame: Frame) -> Request:
+    def _as_request(self, frame: GrpcFrame) -> Request:
         return grpc.sent(self._link.opening, self._link.number, self._count + 1, frame.message)
 
-    def _advance(self, part: Frame | End) -> None:
+    def _advance(self, part: GrpcFrame | End) -> None:
         """Note how far the client has come, since what the server says next may depend on it."""
         if isinstance(part, End):
             self._has_sent_all = True
@@ -98,14 +98,14 @@ class GrpcCall(ABC):
 
     def _send_head(self, headers: Headers) -> None:
         metadata = _metadata(headers)
-        if (pending := self._link.pending) and pending.head:
+        if (pending := self._link.call.pending) and pending.head:
             pending.head = replace(pending.head, headers=metadata + pending.head.headers)
         self._record(Message(b"", "head"))
         self._client.send_head(metadata)
 
     def _finish(self, trailers: Headers) -> None:
-        if self._link.pending:
-            self._link.pending.trailers = _metadata(trailers)
+        if self._link.call.pending:
+            self._link.call.pending.trailers = _metadata(trailers)
         self._record(Message(b"", "close"))
         self._client.finish(_metadata(trailers))
 
@@ -117,7 +117,9 @@ class GrpcCall(ABC):
 class LiveCall(GrpcCall):
     """A call that the real server answers."""
 
-    def __init__(self, client: Client, link: Channel, first: Frame | None, duplex: Duplex) -> None:
+    def __init__(
+        self, client: Client, link: Channel, first: GrpcFrame | None, duplex: Duplex
+    ) -> None:
         super().__init__(client, link, first)
         self._duplex = duplex
         self._frames = FrameReader("")
@@ -125,16 +127,16 @@ class LiveCall(GrpcCall):
         if first:
             duplex.to_server(first.raw)
 
-    async def _take(self, part: Frame | End | Lost) -> str | None:
+    async def _take(self, part: GrpcFrame | End | Lost) -> str | None:
         if isinstance(part, Lost):
             return None
-        if isinstance(part, Frame) and (refusal := await self._clear(self._as_request(part))):
+        if isinstance(part, GrpcFrame) and (refusal := await self._clear(self._as_request(part))):
             return refusal.reason
         self._advance(part)
-        self._duplex.to_server(part.raw if isinstance(part, Frame) else part)
+        self._duplex.to_server(part.raw if isinstance(part, GrpcFrame) else part)
         return None
 
-    async def _clear(self, request: Request) -> Refusal | None:
+    async def _clear(self, request: Request) -> RefusedMessage | None:
         return await self._link.send(request)
 
     async def _serve(self) -> None:
@@ -142,7 +144,7 @@ class LiveCall(GrpcCall):
         while not self._client.is_finished:
             part = await self._duplex.from_server.get()
             if isinstance(part, Lost):
-                session.warn(session.redact(f"{where} failed: {part.reason}"))
+                session.warn(f"{where} failed: {part.reason}")
                 self._break_off(part.reason)
                 return
             try:
@@ -173,26 +175,25 @@ class LiveCall(GrpcCall):
 class PassedCall(LiveCall):
     """A call to a host that `--pass` names. Nothing in it is checked."""
 
-    async def _clear(self, request: Request) -> Refusal | None:
+    async def _clear(self, request: Request) -> RefusedMessage | None:
         return None
 
 
-class OwnServerCall(LiveCall):
+class CallToOwnServer(LiveCall):
     """A call to a server that the run started, while a cassette is replayed."""
 
     def __init__(
         self,
         client: Client,
         link: Channel,
-        first: Frame | None,
+        first: GrpcFrame | None,
         duplex: Duplex,
-        check: AnswerCheck | None,
-        way_for: Callable[[Request], Way],
+        way_for: Callable[[Request], LoopbackWay],
     ) -> None:
         super().__init__(client, link, first, duplex)
-        self._check, self._way_for = check, way_for
+        self._check, self._way_for = link.call.check, way_for
 
-    async def _clear(self, request: Request) -> Refusal | None:
+    async def _clear(self, request: Request) -> RefusedMessage | None:
         if self._way_for(request).to != "server":
             return await super()._clear(request)
         self._link.record(request)
@@ -225,15 +226,17 @@ class ReplayedCall(GrpcCall):
     the call could be over before a message too many had been sent.
     """
 
-    def __init__(self, client: Client, link: Channel, first: Frame | None, answer: Answer) -> None:
+    def __init__(
+        self, client: Client, link: Channel, first: GrpcFrame | None, answer: Answer
+    ) -> None:
         assert answer.response
         super().__init__(client, link, first)
         self._answer, self._response = answer, answer.response
         self._recorded = grpc.client_side(answer.response)
         self._has_advanced = asyncio.Event()
 
-    async def _take(self, part: Frame | End | Lost) -> str | None:
-        if isinstance(part, Frame):
+    async def _take(self, part: GrpcFrame | End | Lost) -> str | None:
+        if isinstance(part, GrpcFrame):
             if self._is_past_the_error():
                 return None
             if refusal := await self._link.send(self._as_request(part)):
@@ -278,7 +281,7 @@ class ReplayedCall(GrpcCall):
             session.fail(f"{address(opening)} {change}. Fork at the step that opens it.")
         elif not session.has_ended:
             session.report_unreadable(opening, change)
-        return session.redact(f"wiretape: trajectory mismatch: {address(opening)} {change}")
+        return session.mode.redact(f"wiretape: trajectory mismatch: {address(opening)} {change}")
 
     async def _serve(self) -> None:
         session = self._link.session
@@ -288,12 +291,12 @@ class ReplayedCall(GrpcCall):
                     for event in chunk.split(b"\n\n")[:-1]:
                         await self._play(Message.of(event))
         except BrokenOff:
-            if session.replayer.has_finding:
+            if session.replayer.has_left_the_recording:
                 self._client.refuse(_LEFT)
         except ValueError as error:
             where = address(self._link.opening)
             session.fail(f"the cassette's reply to {where} is no protobuf message: {error}")
-            self._client.refuse(f"wiretape: {session.failure}")
+            self._client.refuse(f"wiretape: {session.seen.failure}")
         if not self._client.is_finished:
             self._break_off("it broke off in the cassette")
 
@@ -316,9 +319,9 @@ class ReplayedCall(GrpcCall):
 
 def record_status(link: Channel, trailers: Headers) -> None:
     """Record a call whose whole answer is this status."""
-    accepted(link, 200)
-    if link.pending:
-        link.pending.trailers = trailers
+    link.accept(200)
+    if link.call.pending:
+        link.call.pending.trailers = trailers
     link.from_server(Message(b"", "close"))
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..traffic.cassette import grpc
 from ..traffic.cassette.model import Headers, header
-from ..traffic.wire.grpc_frames import Frame, FrameReader, framed
+from ..traffic.wire.grpc_frames import FrameReader, GrpcFrame, framed
 from .duplex import Duplex, End, Head, Lost
 
 NOT_RETRIED = "FAILED_PRECONDITION"
@@ -20,22 +20,22 @@ class Client:
         self._duplex = duplex
         self._content_type = ("content-type", header(headers, "content-type"))
         self._frames = FrameReader(header(headers, "grpc-encoding"))
-        self._ready = deque[Frame | End | Lost]()
+        self._ready = deque[GrpcFrame | End | Lost]()
         self._has_head = False
         self.is_finished = False
 
-    async def first_message(self, patience: float | None) -> Frame | None:
+    async def first_message(self, patience: float | None) -> GrpcFrame | None:
         """Take the first message, unless the client ends its side or keeps silent for this long."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await self._fill()
         first = self._ready[0] if self._ready else None
-        if not isinstance(first, Frame):
+        if not isinstance(first, GrpcFrame):
             return None
         self._ready.popleft()
         return first
 
-    async def read(self) -> Frame | End | Lost:
+    async def read(self) -> GrpcFrame | End | Lost:
         await self._fill()
         return self._ready.popleft()
 

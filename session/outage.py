@@ -4,33 +4,51 @@ Each call must have been answered in its API's form, or have been made up for by
 failed as it did in the old recording.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 from urllib.parse import urljoin, urlsplit
 
-from ..traffic.cassette.model import Cassette, Exchange, Request, Response, header
+from ..traffic.cassette.model import Cassette, Document, Exchange, Request, Response, header
 from ..traffic.providers.decode import Decoder
 from ..traffic.providers.failures import Failure, failure_of, is_a_page
 from ..traffic.wire import jsontree
-from .session import address
+from .connections import address
 
 _PAGE = Failure("got a web page, where the recording has none", "page", "unknown")
 _OTHER_FORM = Failure("got a reply in another form than the recording's JSON", "form", "unknown")
 
 type _Form = frozenset[str] | Literal["list"] | None
 """The keys of a reply's JSON object. `None` is for a reply that is no JSON."""
+type _Request = tuple[str, str, bytes]
+"""Equal for calls that send the same."""
 
 
 @dataclass(frozen=True)
 class _Call:
     step: int
-    request: Request
+    sent: Request
     is_to_a_model: bool
     failure: Failure | None
     leads_to_a_page: bool
     reply: Response | None
+
+    @cached_property
+    def request(self) -> _Request:
+        body = self.sent.body
+        content = jsontree.canonical(body.value) if isinstance(body, Document) else body
+        return self.sent.method, self.sent.url, hashlib.sha256(content).digest()
+
+    @property
+    def address(self) -> str:
+        return address(self.sent)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.sent.url).hostname or ""
 
 
 def outage_in(new: Cassette, old: Cassette) -> str | None:
@@ -44,42 +62,60 @@ def failure_in(new: Cassette, read_old: Callable[[], Cassette]) -> str | None:
     return next((text for text, _ in _surprises(new, read_old)), None)
 
 
+class _Calls:
+    """Some of a run's calls, in sets, since each new call is looked up among all the old ones."""
+
+    def __init__(self, calls: Sequence[_Call]) -> None:
+        self.requests = {each.request for each in calls}
+        self.addresses = {each.address for each in calls}
+        self.hosts = {each.host for each in calls}
+        self.steps_at_hosts = {(each.step, each.host) for each in calls}
+        self.steps_to_a_model = {each.step for each in calls if each.is_to_a_model}
+
+
+class _OldRun:
+    def __init__(self, calls: list[_Call]) -> None:
+        self.all = _Calls(calls)
+        self.pages = _Calls([each for each in calls if each.leads_to_a_page])
+        self.failed_by_kind = {
+            kind: _Calls([each for each in calls if each.failure and each.failure.kind == kind])
+            for kind in {each.failure.kind for each in calls if each.failure}
+        }
+        self.forms_by_address = defaultdict[str, set[_Form]](set)
+        self.forms_by_request = defaultdict[_Request, set[_Form]](set)
+        """A call that failed counts as one with no form."""
+        for call in calls:
+            form = _form_of(call)
+            self.forms_by_address[call.address].add(form)
+            self.forms_by_request[call.request].add(None if call.failure else form)
+
+
 def _surprises(new: Cassette, read_old: Callable[[], Cassette]) -> Iterator[tuple[str, Failure]]:
     calls = _calls_of(new)
     suspects = [c for c in calls if c.failure or c.leads_to_a_page or not c.is_to_a_model]
-    old_calls = _calls_of(read_old()) if suspects else []
-    old_forms: dict[str, dict[_Form, list[_Call]]] = defaultdict(dict)
-    for call in old_calls:
-        old_forms[address(call.request)].setdefault(_form_of(call), []).append(call)
+    old = _OldRun(_calls_of(read_old()) if suspects else [])
+    healthy_hosts = {each.host for each in calls if not each.failure}
     for call in suspects:
         if failure := call.failure:
-            is_a_surprise = _is_a_surprise(call, failure, calls, old_calls)
+            is_a_surprise = _is_a_surprise(call, failure, old, healthy_hosts)
         elif call.leads_to_a_page:
-            failure, is_a_surprise = _PAGE, _gave_no_page(call.request, old_calls)
+            failure, is_a_surprise = _PAGE, _gave_no_page(call, old)
         else:
-            before = old_forms[address(call.request)]
-            failure, is_a_surprise = _OTHER_FORM, _has_lost_its_form(call, before)
+            failure, is_a_surprise = _OTHER_FORM, _has_lost_its_form(call, old)
         if is_a_surprise:
-            yield f"{address(call.request)} {failure.how}", failure
+            yield f"{call.address} {failure.how}", failure
 
 
-def _has_lost_its_form(call: _Call, at_its_address: dict[_Form, list[_Call]]) -> bool:
+def _has_lost_its_form(call: _Call, old: _OldRun) -> bool:
     """Tell whether its address always gave JSON and now does not, or gives nothing like it."""
     if call.reply is None or call.reply.status > 203:  # The others need no body.
         return False
     now = _form_of(call)
     if now is None:
-        return bool(at_its_address) and None not in at_its_address
-    unlike = {form for form in at_its_address if form is not None and not _are_alike(form, now)}
-    if not unlike:
-        return False
-    differs = [
-        form in unlike and not each.failure
-        for form, calls in at_its_address.items()
-        for each in calls
-        if _is_same(each.request, call.request)
-    ]
-    return bool(differs) and all(differs)
+        forms = old.forms_by_address[call.address]
+        return bool(forms) and None not in forms
+    forms = old.forms_by_request[call.request]
+    return bool(forms) and not any(form is None or _are_alike(form, now) for form in forms)
 
 
 def _form_of(call: _Call) -> _Form:
@@ -95,36 +131,36 @@ def _are_alike(old: _Form, new: _Form) -> bool:
     return old == new
 
 
-def _is_a_surprise(call: _Call, failure: Failure, new: list[_Call], old: list[_Call]) -> bool:
-    request = call.request
-    alike = [each for each in old if each.failure and each.failure.kind == failure.kind]
-    if any(_is_same(request, each.request) for each in alike):
+def _is_a_surprise(call: _Call, failure: Failure, old: _OldRun, healthy_hosts: set[str]) -> bool:
+    alike = old.failed_by_kind.get(failure.kind) or _Calls([])
+    if call.request in alike.requests:
         return False
     if call.is_to_a_model:
         # Every call to a model has the same address. A failure that was replayed keeps its step.
-        return not any(each.step == call.step and each.is_to_a_model for each in alike)
-    if not old:
+        return call.step not in alike.steps_to_a_model
+    if not old.all.requests:
         return False  # With nothing to compare with, a tool's error may be what the run is about.
-    if any(_is_same(request, each.request) for each in old):
+    if call.request in old.all.requests:
         return True
-    if _at_address(request, old):
-        return not _at_address(request, alike)
-    if any(each.step == call.step for each in _at_host(request, alike)):
+    if call.address in old.all.addresses:
+        return call.address not in alike.addresses
+    if (call.step, call.host) in alike.steps_at_hosts:
         return False  # Its path may hold an ID that each run makes up.
-    is_healthy = any(not each.failure for each in _at_host(request, new))
-    return not (failure.blame == "request" and (is_healthy or _at_host(request, alike)))
+    is_up = call.host in healthy_hosts or call.host in alike.hosts
+    return not (failure.blame == "request" and is_up)
 
 
-def _gave_no_page(request: Request, old: list[_Call]) -> bool:
-    nearest = _at_address(request, old) or _at_host(request, old)
-    return bool(nearest) and not any(each.leads_to_a_page for each in nearest)
+def _gave_no_page(call: _Call, old: _OldRun) -> bool:
+    if call.address in old.all.addresses:
+        return call.address not in old.pages.addresses
+    return call.host in old.all.hosts and call.host not in old.pages.hosts
 
 
 def _calls_of(cassette: Cassette) -> list[_Call]:
     """List the calls, less the failed ones that a retry made up for."""
     exchanges, decoder = cassette.exchanges, Decoder(cassette.exchanges)
     calls: list[_Call] = []
-    failed: list[_Call] = []
+    failed_steps = defaultdict[_Request, list[int]](list)
     made_up_for: set[int] = set()
     for index, exchange in enumerate(exchanges):
         step = decoder.step(exchange)
@@ -134,13 +170,14 @@ def _calls_of(cassette: Cassette) -> list[_Call]:
             failure = None  # It was sent again, and that call is judged.
         is_page = last.response is not None and is_a_page(last.response)
         is_to_a_model = step is not None and step.api != "mcp"
-        request, reply = exchange.request, exchange.response
-        calls.append(_Call(index + 1, request, is_to_a_model, failure, is_page, reply))
+        call = _Call(
+            index + 1, exchange.request, is_to_a_model, failure, is_page, exchange.response
+        )
+        calls.append(call)
         if failure:
-            failed.append(calls[-1])
-        elif not is_page:
-            retried = [each for each in failed if _is_same(each.request, exchange.request)]
-            made_up_for.update(each.step for each in retried)
+            failed_steps[call.request].append(call.step)
+        elif failed_steps and not is_page:
+            made_up_for.update(failed_steps.pop(call.request, ()))
     return [call for call in calls if call.step not in made_up_for]
 
 
@@ -163,16 +200,3 @@ def _redirect_of(exchange: Exchange) -> str | None:
         return urljoin(exchange.request.url, location).partition("?")[0] if location else None
     except ValueError:
         return None
-
-
-def _at_address(request: Request, calls: list[_Call]) -> list[_Call]:
-    return [each for each in calls if address(each.request) == address(request)]
-
-
-def _at_host(request: Request, calls: list[_Call]) -> list[_Call]:
-    host = urlsplit(request.url).hostname
-    return [each for each in calls if urlsplit(each.request.url).hostname == host]
-
-
-def _is_same(a: Request, b: Request) -> bool:
-    return (a.method, a.url, a.body) == (b.method, b.url, b.body)

@@ -1,33 +1,45 @@
 """Calls to a server that the run itself started. It answers for itself, and is checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..replay.own_replies import LiveReply
-from ..replay.own_servers import is_for_an_upstream, loopback_port
+from ..replay.answering.own_servers import is_for_an_upstream, loopback_port
 from ..traffic.cassette.model import Headers, Request, Response
+from .connections import address
 from .plan import Mode
-from .session import Session, address
+from .playback import Playback
+from .session import Session
 
 type PortOwner = Literal["run", "other", "nobody"]
 """Who listens on a loopback port."""
+
+
+@dataclass(frozen=True)
+class LiveServers:
+    """The servers that may be reached in any mode."""
+
+    passed: Sequence[str]
+    owner_of: Callable[[int], PortOwner]
+    listener_at: Callable[[str, int], Literal["nobody", "wiretape", "somebody"]]
+    """Tells who would take a connection to a loopback address and port."""
+    has_other_udp_server: Callable[[int], bool]
 
 
 @dataclass
 class AnswerCheck:
     """Compares what the run's own server says with what it said in the recording."""
 
-    session: Session
+    playback: Playback
+    warn: Callable[[str], None]
     request: Request
     port: int
     index: int
     recorded: Response | None
-    _reply: LiveReply | None = None
 
     def __post_init__(self) -> None:
-        if self.recorded:
-            self._reply = self.session.replayer.own_replies.begin(self.recorded)
+        self._own = self.playback.replayer.own_calls
+        self._reply = self.recorded and self._own.replies.begin(self.recorded)
 
     def head(self, status: int, headers: Headers) -> None:
         if self._reply:
@@ -43,25 +55,25 @@ class AnswerCheck:
             self._end(is_as_recorded=bool(self._reply and self._reply.is_as_recorded))
 
     def failed(self, what: str) -> None:
-        replayer, recorded = self.session.replayer, self.recorded
-        if recorded and recorded.status < 400 and not replayer.may_be_waiting(self.index):
+        recorded = self.recorded
+        if recorded and recorded.status < 400 and not self._own.may_be_waiting(self.index):
             reason = f"got {what} from the run's own server, and {recorded.status} when recorded"
-            replayer.refuse(self.request, reason, step=self.index + 1)
-            self.session.warn(replayer.redact(f"{address(self.request)} {reason}"))
-            self.session.wake()
+            self.playback.replayer.refuse(self.request, reason, step=self.index + 1)
+            self.warn(self.playback.replayer.redact(f"{address(self.request)} {reason}"))
+            self.playback.gate.notify()
         if what == "no answer":
             self._end(is_as_recorded=recorded is None)
 
     def _end(self, *, is_as_recorded: bool) -> None:
-        replayer = self.session.replayer
         if self._reply:
-            replayer.own_replies.end(self._reply)
-        replayer.own_server_answered(self.port, self.index, is_as_recorded=is_as_recorded)
-        self.session.wake()
+            self._own.replies.end(self._reply)
+        if not is_as_recorded:
+            self._own.answered_otherwise(self.port, self.index)
+        self.playback.gate.notify()
 
 
 @dataclass(frozen=True)
-class Way:
+class LoopbackWay:
     """Where a call to a loopback port goes."""
 
     to: Literal["session", "server", "nowhere"]
@@ -73,12 +85,12 @@ class Way:
 
 def way_for(
     session: Session, request: Request, owner_of: Callable[[int], PortOwner], *, is_socket: bool
-) -> Way:
+) -> LoopbackWay:
     port, settings = loopback_port(request.url), session.plan.settings
     if port is None or is_for_an_upstream(request):
-        return Way("session")
+        return LoopbackWay("session")
     if session.mode.replays and (settings.replay_own_servers or settings.side_traffic(request)):
-        return Way("session")
+        return LoopbackWay("session")
     owner = owner_of(port)
     way = _way_by_owner(session, request, port, owner, is_socket=is_socket)
     return replace(way, is_to_own_server=owner == "run")
@@ -86,36 +98,47 @@ def way_for(
 
 def _way_by_owner(
     session: Session, request: Request, port: int, owner: PortOwner, *, is_socket: bool
-) -> Way:
-    if session.mode is Mode.RECORD:
-        return Way("session")
-    if not session.plan.cassette.exchanges:
+) -> LoopbackWay:
+    if session.plan.mode is Mode.RECORD:
+        return LoopbackWay("session")
+    playback = session.mode.playback
+    if playback is None or not session.plan.cassette.exchanges:
         if owner == "run":
-            return Way("server", is_recorded=session.mode.records)
+            return LoopbackWay("server", is_recorded=True)
         if owner == "nobody" and request.method in ("GET", "HEAD"):
-            return Way("nowhere")  # A fixture waits for its server to come up.
+            return LoopbackWay("nowhere")  # A fixture waits for its server to come up.
     elif owner == "run":
-        return _to_own_server(session, request, port, is_socket=is_socket)
-    elif owner == "nobody" and session.replayer.is_start_up_poll(request):
-        return Way("nowhere")
-    elif owner == "nobody" and session.replayer.finds_its_server_down(request):
-        return Way("nowhere")  # An app that crashed at its start must not be answered for.
-    return Way("session")
+        return _to_own_server(playback, session.context.warn, request, port, is_socket=is_socket)
+    elif owner == "nobody" and playback.replayer.own_calls.is_start_up_poll(request):
+        return LoopbackWay("nowhere")
+    elif owner == "nobody" and playback.replayer.own_calls.finds_its_server_down(request):
+        return LoopbackWay("nowhere")  # An app that crashed at its start must not be answered for.
+    return LoopbackWay("session")
 
 
-def _to_own_server(session: Session, request: Request, port: int, *, is_socket: bool) -> Way:
-    replayer, check = session.replayer, None
-    is_waiting = replayer.repeats_a_wait(request, port) or replayer.is_start_up_poll(request)
-    if not is_waiting:
-        index = replayer.claim_for_own_server(request, port)
+def _to_own_server(
+    playback: Playback, warn: Callable[[str], None], request: Request, port: int, *, is_socket: bool
+) -> LoopbackWay:
+    replayer, own, check = playback.replayer, playback.replayer.own_calls, None
+    if own.repeats_a_wait(request, port):
+        where = replayer.redact(request.url.partition("?")[0])
+        replayer.note(
+            f"the run's own server was asked again for {where}, as its answer had differed"
+        )
+    elif not own.is_start_up_poll(request):
+        index = replayer.claim(request)
         if index is None:
-            return Way("session")
+            return LoopbackWay("session")
+        if not own.hand_over(index, port):
+            replayer.withdraw(index)
+            return LoopbackWay("session")
         recorded = replayer.serve(index, is_given=False)
         replayer.answered(index)
         if is_socket:
-            replayer.leave_socket_unchecked(index)
+            own.leave_socket_unchecked(index)
+            replayer.note("the messages on a WebSocket to the run's own server were not matched")
         else:
-            check = AnswerCheck(session, request, port, index, recorded)
-    replayer.count_own(request)
-    session.wake()
-    return Way("server", is_recorded=not is_socket, check=check)
+            check = AnswerCheck(playback, warn, request, port, index, recorded)
+    own.made[address(request)] += 1
+    playback.gate.notify()
+    return LoopbackWay("server", is_recorded=not is_socket, check=check)

@@ -8,10 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from ..replay.evidence import Evidence
-from ..replay.settings import Settings
+from ..replay.reasons.evidence import Evidence
+from ..settings.model import Settings
+from ..traffic.cassette.from_spans import is_from_spans, why_not_replayable
 from ..traffic.cassette.model import Cassette, Exchange, Header, Request
 from ..traffic.cassette.reader import read_cassette
+from ..traffic.cassette.room import check_writable
+from ..traffic.cassette.rotation import Rotation
 from ..traffic.cassette.versions import Version
 from ..traffic.cassette.writer import CassetteWriter
 from ..traffic.dotenv import Dotenv
@@ -19,8 +22,10 @@ from ..traffic.errors import CassetteError
 from .cleaned import check_patterns
 
 if TYPE_CHECKING:
-    from ..replay.fork import Fork
+    from ..replay.inbound.picking import Picker
+    from ..replay.rewriting.fork import Fork, Live
     from ..trajectory.contracts.model import Contract
+    from .swapping import ModelSwap
 
 NOTHING_RECORDED = Cassette(Header(), ())
 """To replay this is to refuse every call."""
@@ -38,7 +43,7 @@ class Mode(Enum):
     EXTEND = "extend"
     """The cassette answers what it holds. The rest goes live, and is added to it."""
     UPDATE = "update"
-    """The cassette answers up to the first difference. From there every call goes live."""
+    """The cassette answers up to the first difference. From there calls go live."""
     PASS = "pass"
     """Every call goes live, and nothing is recorded."""
 
@@ -88,6 +93,14 @@ class Plan:
     """The file that `cassette` was read from, if a fork writes to another."""
     live_from: int | None = None
     """In an update, the index of the first exchange that must not be replayed."""
+    may_go_live_early: bool = False
+    """Whether an update is known to go live, and can do so at any step before its difference."""
+    keeps_answers: bool = False
+    """Whether an update that has gone live still answers the model calls that are unchanged."""
+    answer_cache: Path | None = None
+    """Where a recording finds earlier ones, to answer the model calls that those hold."""
+    keeps_tools_offline: bool = False
+    """Whether only model calls may go live. A fork says so itself."""
     is_update: bool = False
     """Whether a run with a setback, or one that was interrupted, is saved beside the cassette."""
     keeps_failed: bool = False
@@ -98,9 +111,17 @@ class Plan:
     """What the file at `path` held when it was read. Nothing else in it is overwritten."""
     lenient: bool = False
     """Whether a replay answers changed requests, to see what else varies. It has no verdict."""
+    advises: bool = False
+    """Whether a replay keeps its calls, to work out the remedy if it fails."""
     watch: LiveWatch | None = None
+    swap: "ModelSwap | None" = None
+    """Changes the model of each call, in a trial of another one."""
+    picker: "Picker | None" = None
+    """Chooses the answers, if `cassette` holds the calls of other conversations too."""
     keeps_waits: bool = False
     """Whether the agent's output is to be as recorded, down to the waits that it prints."""
+    rotation: Rotation | None = None
+    """Set if `path` is a folder, which a service is recorded into for as long as it runs."""
 
     @property
     def hurries(self) -> bool:
@@ -113,8 +134,17 @@ class Plan:
         return self.is_update or self.watch is not None
 
     @property
+    def live(self) -> "Live":
+        """Which calls may go live."""
+        if self.mode.is_offline:
+            return "none"
+        if self.keeps_tools_offline:
+            return "llm"
+        return self.fork.live if self.fork else "all"
+
+    @property
     def may_go_live(self) -> bool:
-        return not self.mode.is_offline and (self.fork is None or self.fork.live != "none")
+        return self.live != "none"
 
 
 @dataclass(frozen=True)
@@ -174,6 +204,9 @@ def open_writer(plan: Plan, warn: Callable[[str], None]) -> CassetteWriter | Non
     if not plan.mode.records:
         return None
     assert plan.path
+    if plan.rotation:
+        check_writable(plan.path)
+        return None
     check_patterns(plan.path, plan.cassette, plan.settings)
     writer = CassetteWriter(plan.path, overwrite=plan.overwrite, warn=warn, version=plan.version)
     try:
@@ -193,6 +226,8 @@ def read_for_replay(path: Path) -> Cassette:
             f"cassette {path} holds no exchange, so a replay would prove nothing. "
             "The agent was not started."
         )
+    if problem := why_not_replayable(cassette.exchanges):
+        raise CassetteError(f"cassette {path} {problem}. The agent was not started.")
     return cassette
 
 
@@ -201,6 +236,8 @@ def header_for_replay(cassette: Cassette, routes_now: Mapping[str, str]) -> Head
     header = cassette.header
     if header.source is None:
         return header
+    if is_from_spans(cassette.exchanges):  # They do not tell where a call went.
+        return replace(header, routes=dict(routes_now))
     routes = dict(header.routes)
     for name, base in routes_now.items():
         if any(each.request.url.startswith(f"{base}/") for each in cassette.exchanges):

@@ -9,6 +9,8 @@ from .expired_ids import expired_id
 from .outage import failure_in
 from .plan import Plan
 
+FROM_ITS_START = "the run must be recorded from its start"
+
 
 @dataclass(frozen=True)
 class Setback:
@@ -21,7 +23,7 @@ class Setback:
 def setback_of(new: Cassette, old: Cassette, plan: Plan, *, is_as_expected: bool) -> Setback | None:
     if failure := failure_in(new, lambda: old):
         if plan.mode.replays and (found := expired_id(new, old)):
-            gone = f"{clip(found, 60)} has expired, and the run must be recorded from its start"
+            gone = f"{clip(found, 60)} has expired, and {FROM_ITS_START}"
             return Setback("expired ID", f"{failure}. It seems that {gone}")
         return Setback("service", failure)
     if plan.keeps_failed or not old.exchanges:

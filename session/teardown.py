@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..replay.difference import ABSENT
-from ..replay.findings import Finding, Verdict
+from ..replay.verdict.findings import Finding, Verdict
 from ..traffic.cassette.local import outcome_of
 from ..traffic.cassette.model import Cassette, Event
 

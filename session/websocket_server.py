@@ -7,6 +7,7 @@ from wsproto.connection import Connection, ConnectionState
 from wsproto.utilities import generate_accept_token
 
 from ..traffic.cassette.channel import Message
+from ..traffic.wire import utf8
 from .channel import Channel
 from .headers import ID_HEADER, wire_headers
 from .playback import Answer
@@ -56,7 +57,7 @@ class ReplayedWebSocket:
         chunks, replayer = self._answer.chunks, self._link.session.replayer
         if chunks is None or await self._link.play(chunks, self._deliver):
             self._deliver(Message.closing(1000))
-        elif replayer.has_finding:
+        elif replayer.has_left_the_recording:
             self._deliver(Message.closing(_REFUSED, _LEFT))
         else:
             writer.close()
@@ -65,7 +66,7 @@ class ReplayedWebSocket:
         if message.kind == "binary":
             self._send(events.BytesMessage(bytearray(message.data)))
         elif message.kind == "text":
-            self._send(events.TextMessage(message.data.decode(errors="replace")))
+            self._send(events.TextMessage(utf8.decode(message.data)))
         else:
             code, _, reason = message.data.partition(b" ")
             number = int(code) if code.isdigit() and len(code) == 4 else 1000

@@ -23,14 +23,14 @@ class WrittenTexts:
         for item in self._unread:
             self._texts.add_item(item)
             if isinstance(item, Exchange):
-                self._texts.found.update(_beyond_the_texts(item))
+                self._texts.found.update(beyond_the_texts(item))
         self._unread.clear()
         new, self._texts.found = self._texts.found, set()
         self._read.append("\n".join(form for text in new for form in _forms(text)))
         return any(value in text for text in self._read for value in values)
 
 
-def _beyond_the_texts(exchange: Exchange) -> Iterator[str]:
+def beyond_the_texts(exchange: Exchange) -> Iterator[str]:
     """Yield what `Texts` leaves out: the labels, and the text in binary bodies."""
     yield from filter(None, (exchange.error, exchange.agent, exchange.parent))
     for message in filter(None, (exchange.request, exchange.response)):

@@ -1,12 +1,20 @@
 import pytest
 from hypothesis import settings
 
-from harness.cli import Wiretape
+from harness.cli import ROOT, Wiretape
 from harness.tls import write_certificates
 from harness.upstream import Upstream
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    slow = set((ROOT / "benchmarks/slow_tests.txt").read_text().splitlines())
+    for item in items:
+        if item.nodeid in slow:
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from harness.build import cassette, request
 from harness.cli import ROOT
 from harness.tool_loop import saved, tool_loop, wiretape
 from wiretape.cli.main import main
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 from wiretape.traffic.validation import validated
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -27,17 +27,20 @@ call("/a"), call("/b"), print('{"severity": "P0"}')
 """
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 RECORD = "wiretape record run.jsonl -- python agent.py\n"
+SPANS = f"""cp {ROOT}/tests/traffic/importers/span_samples/openinference-chat.jsonl.gz traces.json
+cp {ROOT}/tests/traffic/importers/span_samples/agent.py .
+"""
 # What a page takes as given, and a file that shows its commands did their work.
 SCRIPTS = {
     "README.md": ("rm run.jsonl\n", "run.jsonl"),
     "docs/how-to/ci.md": ("git init -q\n", "run.md"),
     "docs/reference/commands.md": (f"rm run.jsonl; {RECORD}", "limited.jsonl"),
     "docs/how-to/contracts.md": ("", None),
-    "docs/how-to/diff.md": ("cp run.jsonl before.jsonl; cp run.jsonl after.jsonl\n", None),
     "docs/how-to/importing.md": ("", "agent.har"),
     "docs/how-to/otlp.md": ("", "spans.json"),
     "docs/how-to/regression-tests.md": ("rm run.jsonl\n", "tests/test_p0.py"),
     "docs/how-to/sharing.md": ("", "run.zip"),
+    "docs/how-to/spans.md": (SPANS, "traces.jsonl"),
     "docs/how-to/workspaces.md": ("rm run.jsonl; mkdir shop\n", "run.jsonl"),
     "docs/how-to/viewer.md": ("cp run.jsonl other.jsonl\n", "failed.html"),
 }
@@ -105,8 +108,10 @@ def test_quoted_output_is_real(page, monkeypatch):
 
 def test_quoted_settings_are_valid():
     for page in ("reference/settings", "how-to/reading"):
-        [text] = blocks(ROOT / f"docs/{page}.md", "toml")
-        assert validated(Settings, tomllib.loads(text), page) != Settings()
+        texts = blocks(ROOT / f"docs/{page}.md", "toml")
+        assert texts
+        for text in texts:
+            assert validated(Settings, tomllib.loads(text), page) != Settings()
 
 
 def test_flags_in_the_manual_and_in_the_program_are_the_same():

@@ -1,4 +1,4 @@
-"""The hosts that `--pass` and the `pass` setting keep live."""
+"""The hosts that `--pass` and the `pass` setting keep live, and where a URL leads."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 _ENTRY = re.compile(r"(?:\[([0-9a-f:.]+)\]|((?:\*\.)?[\w.-]+))(?::([0-9]{1,5}))?")
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-_DEFAULT_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
+DEFAULT_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
 
 
 @cache
@@ -41,9 +41,8 @@ def passing_entry(entries: Iterable[str], host: str, port: int) -> str | None:
 
 def spelled_address(host: str, port: int) -> str:
     """Write an address as `--pass` takes it. Port 0 stands for none, as in a ping."""
-    if not port:
-        return f"[{host}]" if ":" in host else host
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    host = f"[{host}]" if ":" in host else host
+    return f"{host}:{port}" if port else host
 
 
 def covers_host(entry: str, host: str) -> bool:
@@ -55,6 +54,13 @@ def host_and_port(url: str) -> tuple[str, int] | None:
     """Return where a URL leads, or `None` for a local tool or a URL that cannot be read."""
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.hostname and parts.scheme in _DEFAULT_PORTS:
-            return parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme]
+        if parts.hostname and parts.scheme in DEFAULT_PORTS:
+            return parts.hostname, parts.port or DEFAULT_PORTS[parts.scheme]
     return None
+
+
+def is_http_url(url: str) -> bool:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    return False

@@ -8,8 +8,7 @@ from typing import Literal
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from .errors import WiretapeError
-
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+from .passing import host_and_port, is_http_url
 
 
 @dataclass(frozen=True)
@@ -60,20 +59,16 @@ def _in_network(host: str, network: str) -> bool:
 
 
 def _parse_proxy(url: str, used_for: str) -> Proxy:
-    unusable = WiretapeError(
-        f"the {used_for} proxy in the environment is not an http:// or https:// URL. "
-        "wiretape cannot record through any other kind, such as SOCKS."
-    )
     if "://" not in url:
         url = f"http://{url}"
-    try:
-        parts = urlsplit(url)
-        scheme, host, port = parts.scheme, parts.hostname, parts.port
-    except ValueError:
-        raise unusable from None
-    if not host or (scheme != "http" and scheme != "https"):
-        raise unusable
+    address = host_and_port(url)
+    if address is None or not is_http_url(url):
+        raise WiretapeError(
+            f"the {used_for} proxy in the environment is not an http:// or https:// URL. "
+            "wiretape cannot record through any other kind, such as SOCKS."
+        )
+    parts = urlsplit(url)
     authorization = None
     if credentials := parts.netloc.rpartition("@")[0]:
         authorization = "Basic " + base64.b64encode(unquote_to_bytes(credentials)).decode()
-    return Proxy(scheme, (host, port or _DEFAULT_PORTS[scheme]), authorization)
+    return Proxy("https" if parts.scheme == "https" else "http", address, authorization)

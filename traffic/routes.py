@@ -8,10 +8,11 @@ from urllib.parse import urlsplit
 
 from .cassette.model import Request
 from .errors import WiretapeError
+from .passing import is_http_url
 
 
 @dataclass(frozen=True)
-class Provider:
+class KnownRoute:
     prefix: str
     upstream: str
     variable: str
@@ -20,16 +21,16 @@ class Provider:
 
 
 PROVIDERS = {
-    "openai": Provider(
+    "openai": KnownRoute(
         "openai/v1", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_BASE",)
     ),
-    "anthropic": Provider(
+    "anthropic": KnownRoute(
         "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_BASE",)
     ),
-    "gemini": Provider(
+    "gemini": KnownRoute(
         "gemini", "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL"
     ),
-    "ollama": Provider("ollama", "http://127.0.0.1:11434", "OLLAMA_HOST"),
+    "ollama": KnownRoute("ollama", "http://127.0.0.1:11434", "OLLAMA_HOST"),
 }
 
 AZURE_VARIABLE = "AZURE_OPENAI_ENDPOINT"
@@ -85,7 +86,7 @@ def configured_routes(environment: Mapping[str, str], named: Mapping[str, str]) 
     return routes
 
 
-def _routes_from_variables(provider: Provider, environment: Mapping[str, str]) -> dict[str, str]:
+def _routes_from_variables(provider: KnownRoute, environment: Mapping[str, str]) -> dict[str, str]:
     """Return a route for each of the provider's base-URL variables that leads somewhere new."""
     routes: dict[str, str] = {}
     for variable in (provider.variable, *provider.aliases):
@@ -182,11 +183,6 @@ def _ollama_url(host: str) -> str:
 
 def _base_url(url: str, source: str) -> str:
     """Return the URL without a closing slash. `source` names the setting in an error."""
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and not parts.query:
-            _ = parts.port  # Raises ValueError for a bad port.
-            return url.rstrip("/")
-    except ValueError:
-        pass
-    raise WiretapeError(f"{source} must be an http:// or https:// URL with no query")
+    if not is_http_url(url) or urlsplit(url).query:
+        raise WiretapeError(f"{source} must be an http:// or https:// URL with no query")
+    return url.rstrip("/")

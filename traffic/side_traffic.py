@@ -70,6 +70,8 @@ TABLE = (
     SideTraffic("Chromium's own services", _hosts(*_OF_CHROMIUM) + "/.*", _NOT_FOUND),
     SideTraffic("Chromium's own services", r"accounts\.google\.com/ListAccounts", _NOT_FOUND),
     SideTraffic("version checks", r"info\.pydantic\.dev/versions\.json", _NOT_FOUND),
+    # npm looks for a newer npm once a week, during whichever command comes first.
+    SideTraffic("version checks", r"registry\.npmjs\.org/npm", _NOT_FOUND, "npm/"),
 )
 _ANY_URL = "|".join(f"(?:{entry.url})" for entry in TABLE)
 

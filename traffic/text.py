@@ -1,13 +1,10 @@
 """Make recorded text safe and short enough to show."""
 
 import re
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
 
-from .wire import edits
-from .wire.alignment import changed_blocks, changed_span
 from .wire.edits import Edit
+from .wire.word_diff import Hunk, hunks
 
 _CONTROL = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -15,11 +12,9 @@ _CONTROL = re.compile(
     r"|#(?=#\[)|:(?<![\w:]:)(?=:(?:error|warning|notice|debug|echo|(?:end)?group|\w+-\w+)\b)"
 )
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_TOKEN = re.compile(r"\w{1,30}\s?|\W")
 _CONTEXT = 32
 _LONGEST_CHANGE = 120
 _MOST_HUNKS = 3
-_LONGEST_ALIGNED = 100_000
 
 
 def printable(text: str) -> str:
@@ -33,9 +28,20 @@ def clip(text: str, width: int) -> str:
     return text[: width - 1] + "…"
 
 
-def first_few(names: Sequence[str], most: int = 3) -> str:
-    listed = ", ".join(names[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+def shortened[T](
+    items: Sequence[T], most: int, show: Callable[[T], str] = str, rest: str = "and {} more"
+) -> list[str]:
+    """Show the first items, and then say how many are left. `rest` has a `{}` for that number."""
+    shown = [show(item) for item in items[:most]]
+    return [*shown, rest.format(len(items) - most)] if len(items) > most else shown
+
+
+def first_few(names: Iterable[object], most: int | None = 3) -> str:
+    """Write `a, b, c and 2 more`. `None` is all of them."""
+    listed = list(names)
+    most = len(listed) if most is None else most
+    shown = shortened(listed, most)
+    return " ".join([", ".join(shown[:most]), *shown[most:]])
 
 
 def plural(count: int, noun: str) -> str:
@@ -44,57 +50,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}s"
 
 
-class Hunk(NamedTuple):
-    """A stretch of an old text, and the one that took its place in a new text."""
-
-    old_start: int
-    old_end: int
-    new_start: int
-    new_end: int
-
-
 def excerpts(old: str, new: str, tolerated: Sequence[Edit] = ()) -> tuple[str, str]:
     """Cut two long texts down to where they differ, leaving out the tolerated changes to `old`."""
-    shown = hunks(old, new, tolerated)[:_MOST_HUNKS]
+    shown = hunks(old, new, tolerated)[:_MOST_HUNKS] or [Hunk(0, 0, 0, 0)]
     old_changes = [(hunk.old_start, hunk.old_end) for hunk in shown]
     new_changes = [(hunk.new_start, hunk.new_end) for hunk in shown]
     return _excerpt(old, old_changes), _excerpt(new, new_changes)
-
-
-def hunks(old: str, new: str, tolerated: Sequence[Edit] = ()) -> list[Hunk]:
-    """Find where two texts differ, leaving out the tolerated changes to `old`."""
-    found: list[Hunk] = []
-    for hunk in _hunks(edits.apply(old, tolerated), new):
-        start = _before_edits(hunk.old_start, tolerated, is_end=False)
-        end = _before_edits(hunk.old_end, tolerated, is_end=True)
-        found.append(hunk._replace(old_start=start, old_end=end))
-    return found
-
-
-def _before_edits(position: int, made: Sequence[Edit], *, is_end: bool) -> int:
-    """Map a position in an edited text back to the text as it was."""
-    for edit in sorted(made):
-        if position <= edit.start:
-            break
-        if position < edit.start + len(edit.text):
-            return edit.end if is_end else edit.start
-        position += edit.end - edit.start - len(edit.text)
-    return position
-
-
-def _hunks(old: str, new: str) -> list[Hunk]:
-    """Find the changes word by word. A very short or very long change is one hunk."""
-    old_span, new_span = changed_span(old, new)
-    if not _LONGEST_CHANGE < max(len(old_span), len(new_span)) < _LONGEST_ALIGNED:
-        return [Hunk(old_span.start, old_span.stop, new_span.start, new_span.stop)]
-    old_words = _TOKEN.findall(old, old_span.start, old_span.stop)
-    new_words = _TOKEN.findall(new, new_span.start, new_span.stop)
-    old_at = list(accumulate(map(len, old_words), initial=old_span.start))
-    new_at = list(accumulate(map(len, new_words), initial=new_span.start))
-    return [
-        Hunk(old_at[dropped.start], old_at[dropped.stop], new_at[added.start], new_at[added.stop])
-        for dropped, added in changed_blocks(old_words, new_words)
-    ]
 
 
 def _excerpt(text: str, changes: list[tuple[int, int]]) -> str:

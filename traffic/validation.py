@@ -1,4 +1,4 @@
-"""Read the TOML and JSON that users write, with errors that name the key.
+"""pydantic at the edges: read what users write into dataclasses, and write dataclasses as JSON.
 
 pydantic is imported inside the functions. Loading it and building an adapter takes a few tenths of
 a second of CPU, and most runs have no such file.
@@ -8,11 +8,14 @@ import tomllib
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from .errors import WiretapeError
+from .wire.jsontree import Json
 
 FORBID_EXTRA = {"extra": "forbid"}
+NOT_IN_JSON = {"exclude": True}
+"""The `metadata` of a field that `as_json` leaves out."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -46,6 +49,20 @@ def validated[T](kind: type[T], table: object, source: Path | str) -> T:
         raise WiretapeError(": ".join(filter(None, parts))) from None
 
 
+def as_json(result: object) -> dict[str, Json]:
+    """Write a dataclass: its fields, less those marked `NOT_IN_JSON`, and each `computed_field`."""
+    # pydantic's own JSON mode would round a recorded number that no float holds.
+    return _plain(_adapter(type(result)).dump_python(result, by_alias=True))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(child) for key, child in cast("dict[str, Any]", value).items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in cast("list[Any]", value)]
+    return str(value) if isinstance(value, Path) else value
+
+
 def _dotted(location: tuple[int | str, ...]) -> str:
     """Write a location as a person counts: the first item of `ignore` is `ignore.1`."""
     return ".".join(str(part + 1) if isinstance(part, int) else part for part in location)
@@ -62,7 +79,7 @@ def _keys(kind: Any, location: tuple[int | str, ...]) -> list[str]:
     """List the keys of the dataclass that is found at `location`."""
     for part in location:
         if _is_dataclass(kind):
-            types = {each.name: each.type for each in fields(kind)}
+            types = {each.metadata.get("alias", each.name): each.type for each in fields(kind)}
             kind = types.get(str(part), kind)
     while not _is_dataclass(kind):  # Unwrap `tuple[X, ...]`, `dict[str, X]` and `X | None`.
         kind = next(inner for inner in kind.__args__ if inner not in (str, ..., type(None)))

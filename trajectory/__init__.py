@@ -2,6 +2,4 @@
 
 `build.py` makes a `Trajectory` (see `model.py`) out of a cassette, with the help of `agents.py`,
 `conversations.py`, `tools.py`, `text_actions.py` and `prices.py`. The rest only reads it.
-
-It may import `replay` and `traffic`.
 """

@@ -2,17 +2,21 @@
 
 from dataclasses import replace
 
-from ..replay.settings import Settings
+from ..settings.model import Settings
 from ..traffic.cassette import grpc, local
 from ..traffic.cassette.model import Cassette, Exchange
+from ..traffic.conversation_ids import conversation_ids
 from ..traffic.providers.decode import Decoder
 from ..traffic.providers.shapes import add_counts, obj, string
 from ..traffic.providers.step import Reply, Step, Usage
 from ..traffic.wire import jsontree
 from .agents import Agents
 from .conversations import Conversations, follow_stored_conversations
-from .model import Call, ToolUse, Totals, Trajectory
+from .model import Call, ToolUse, Totals, Trajectory, grouped
 from .prices import cost_of
+from .service.attribution import attribute
+from .service.splitting import drop_unknown_traces, has_conversations
+from .service.turns import read_turns
 from .tools import Tools
 
 _RECENT_FAILURES = 32
@@ -21,21 +25,54 @@ _RECENT_FAILURES = 32
 
 def build_trajectory(cassette: Cassette, settings: Settings, *, priced: bool = True) -> Trajectory:
     """Read a cassette. Without `priced` every cost is unknown, and no price list is loaded."""
-    decoder = Decoder(cassette.exchanges)
-    calls: list[Call] = []
-    for number, exchange in enumerate(cassette.exchanges, 1):
-        calls.append(_read_call(number, exchange, decoder.step(exchange)))
-    follow_stored_conversations(calls)
-    _mark_retries(calls)
-    _count_usage(calls)
-    _mark_not_understood(calls, decoder, settings)
-    agents = _assign_agents(calls)
-    tools = _find_tool_uses(calls, decoder, settings)
-    for call in calls:
-        if priced and call.step and call.billed:
-            url = call.exchange.request.url
-            call.cost = cost_of(call.step, url, settings.prices, cassette.header.recorded_at)
-    return Trajectory(cassette, calls, tools, agents, Totals.of(calls))
+    return CallReader(cassette, settings).whole(priced=priced)
+
+
+class CallReader:
+    """Decodes a cassette's calls, and finds the conversation of each. Runs are then made of them.
+
+    `split` keeps conversations apart even where the cassette looks like one agent's run.
+    """
+
+    def __init__(self, cassette: Cassette, settings: Settings, *, split: bool = False) -> None:
+        self._cassette, self._settings = cassette, settings
+        exchanges = cassette.exchanges
+        self._decoder = Decoder(each for each in exchanges if not each.inbound)
+        turns = read_turns(exchanges)
+        self.calls: list[Call] = []
+        for index, name in enumerate(conversation_ids(exchanges, settings.conversation_from)):
+            exchange, turn = exchanges[index], turns.get(index)
+            call = _read_call(index + 1, exchange, None if turn else self._decoder.step(exchange))
+            call.conversation, call.turn = name, turn
+            self.calls.append(call)
+        follow_stored_conversations([call for call in self.calls if not call.turn])
+        _count_usage(self.calls)
+        _mark_not_understood(self.calls, self._decoder, settings)
+        drop_unknown_traces(self.calls)
+        self._is_split = split or has_conversations(cassette, self.calls, settings)
+        if self._is_split and any(call.turn or not call.conversation for call in self.calls):
+            is_side_traffic = settings.side_traffic
+            attribute([c for c in self.calls if c.turn or not is_side_traffic(c.exchange.request)])
+
+    def whole(self, *, priced: bool) -> Trajectory:
+        return self.trajectory(self._cassette, self.calls, priced=priced)
+
+    def trajectory(self, cassette: Cassette, calls: list[Call], *, priced: bool) -> Trajectory:
+        """Fill in the calls of one run. Nothing links those of two conversations."""
+        agents: list[str] = []
+        tools: list[ToolUse] = []
+        for group in grouped(calls, is_split=self._is_split).values():
+            _mark_retries(group)
+            made = [call for call in group if not call.turn]
+            agents += _assign_agents(made)
+            tools += _find_tool_uses(made, self._decoder, self._settings)
+        tools.sort(key=lambda use: use.step)
+        for call in calls:
+            if priced and call.step and call.billed:
+                url, prices = call.exchange.request.url, self._settings.prices
+                call.cost = cost_of(call.step, url, prices, cassette.header.recorded_at)
+        names = list(dict.fromkeys(agents))
+        return Trajectory(cassette, calls, tools, names, Totals.of(calls), self._is_split)
 
 
 def _read_call(number: int, exchange: Exchange, step: Step | None) -> Call:
@@ -51,7 +88,7 @@ def _read_call(number: int, exchange: Exchange, step: Step | None) -> Call:
         error = f"HTTP {exchange.response.status}"
     else:
         error = error or grpc.error_in(exchange.response.trailers)
-    return Call(number, exchange, "http", None, error)
+    return Call(number, exchange, "inbound" if exchange.inbound else "http", None, error)
 
 
 def _exception_of(exchange: Exchange) -> str:
@@ -154,20 +191,20 @@ def _assign_agents(calls: list[Call]) -> list[str]:
         step = call.step
         if step is None or not call.is_turn:
             agents.assign_other_call(call)
-            if step and call.kind == "model":
-                call.new_messages = step.prompt.messages
+            if call.kind == "model":
+                call.new_messages = call.prompt.messages
             continue
         origin = first_with_reply.setdefault(step.reply.id, call) if step.reply.id else call
         if step.prompt.operation and origin.step and origin is not call:
             # A poll for a background response stands for the call that started it.
             call.step = replace(step, prompt=origin.step.prompt)
-            conversations.link(call, call.step.prompt)
+            conversations.link(call)
             call.continues, call.new_messages = origin.continues, ()
             call.agent, call.inferred = origin.agent, origin.inferred
         else:
-            conversations.link(call, step.prompt)
-            agents.assign_turn(call, step.prompt)
-    return agents.names
+            conversations.link(call)
+            agents.assign_turn(call)
+    return list(agents.names)
 
 
 def _find_tool_uses(calls: list[Call], decoder: Decoder, settings: Settings) -> list[ToolUse]:

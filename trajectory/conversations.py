@@ -24,22 +24,19 @@ class Conversations:
         self._by_prompt: dict[tuple[int, _Fingerprint], list[Call]] = {}
         """By the number of messages that were sent, and the last of them."""
 
-    def link(self, call: Call, prompt: Prompt) -> None:
+    def link(self, call: Call) -> None:
+        prompt = call.prompt
         call.continues, already_sent = self._find_earlier_call(prompt)
         call.new_messages = prompt.messages[already_sent:]
         if call.continues and prompt.previous_response_id is None:
-            call.new_messages = _without_echo(call.new_messages, reply_of(call.continues))
-        self._remember(call, prompt)
-
-    def _remember(self, call: Call, prompt: Prompt) -> None:
+            call.new_messages = _without_echo(call.new_messages, call.continues.reply)
         if prompt.messages:
             key = (len(prompt.messages), self._fingerprint(prompt.messages[-1]))
             self._by_prompt.setdefault(key, []).append(call)
         if call.step and call.step.reply.id:
             self._by_reply_id[call.step.reply.id] = call
-        reply = reply_of(call)
-        if reply and (reply.text or reply.tool_calls):
-            self._by_reply[self._fingerprint(reply)] = call
+        if call.reply and (call.reply.text or call.reply.tool_calls):
+            self._by_reply[self._fingerprint(call.reply)] = call
 
     def _find_earlier_call(self, prompt: Prompt) -> tuple[Call | None, int]:
         """Return that call, and how many of this prompt's messages it had been sent."""
@@ -60,14 +57,16 @@ class Conversations:
         """Return the calls that sent the first `length` messages, and that this may go on from."""
         messages = prompt.messages
         alike = self._by_prompt.get((length, self._fingerprint(messages[length - 1])), [])
-        same = [call for call in alike[-_MOST_CANDIDATES:] if _sent(call) == messages[:length]]
+        same = [
+            one for one in alike[-_MOST_CANDIDATES:] if one.prompt.messages == messages[:length]
+        ]
         if length == len(messages):
             # It is asked again. Unless that follows an error, it is another agent's question.
             return [call for call in same if call.error]
         following = messages[length]
         if following.role == "assistant":
-            return [call for call in same if _is_part_of(following, reply_of(call))] or same
-        return [call for call in same if call.step and call.step.prompt.system == prompt.system]
+            return [call for call in same if _is_part_of(following, call.reply)] or same
+        return [call for call in same if call.prompt.system == prompt.system]
 
     def _fingerprint(self, message: Message) -> _Fingerprint:
         if id(message) not in self._fingerprints:
@@ -99,23 +98,15 @@ def follow_stored_conversations(calls: list[Call]) -> None:
                 added_since.pop(conversation, None)
 
 
-def reply_of(call: Call) -> Message | None:
-    return call.step.reply.message if call.step else None
-
-
 def full_history(call: Call) -> tuple[Message, ...]:
     """Return all that the model saw, with the turns that the provider kept on its side."""
-    newest_first = list(reversed(_sent(call)))
-    while call.step and call.step.prompt.previous_response_id and call.continues:
+    newest_first = list(reversed(call.prompt.messages))
+    while call.prompt.previous_response_id and call.continues:
         call = call.continues
-        if reply := reply_of(call):
-            newest_first.append(reply)
-        newest_first += reversed(_sent(call))
+        if call.reply:
+            newest_first.append(call.reply)
+        newest_first += reversed(call.prompt.messages)
     return tuple(reversed(newest_first))
-
-
-def _sent(call: Call) -> tuple[Message, ...]:
-    return call.step.prompt.messages if call.step else ()
 
 
 def _without_echo(added: tuple[Message, ...], reply: Message | None) -> tuple[Message, ...]:

@@ -15,12 +15,12 @@ def seconds(duration: float | None) -> str:
 
 
 def tokens(totals: Totals) -> str:
-    if not totals.model_calls:
+    if not (totals.model_calls or totals.unassigned):
         return ""
     if totals.without_usage == totals.model_calls:
         return "?"
     text = _short_count(totals.tokens)
-    return f"≥{text}" if totals.without_usage else text
+    return f"≥{text}" if totals.without_usage or totals.unassigned else text
 
 
 def dollars(cost: float) -> str:
@@ -34,12 +34,12 @@ def dollars(cost: float) -> str:
 
 
 def cost(totals: Totals) -> str:
-    if not totals.model_calls:
+    if not (totals.model_calls or totals.unassigned):
         return ""
     if totals.without_cost == totals.model_calls:
         return "?"
     text = dollars(totals.cost)
-    if totals.without_cost:
+    if totals.without_cost or totals.unassigned:
         return "≥" + text.replace("<$0.00001", "$0")
     return text
 

@@ -9,7 +9,8 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from ..replay.settings import Price
+from ..settings.model import Price
+from ..traffic.cassette import from_spans
 from ..traffic.providers.step import Billing, ExtraUsage, Prompt, Reply, Step, Usage
 
 if TYPE_CHECKING:
@@ -88,10 +89,8 @@ def _by_own_price(usage: Usage, price: Price) -> float:
 
 def _by_price_list(step: Step, url: str, when: datetime | None) -> float | None:
     billing = step.reply.billing
-    if step.api == "ollama" or _OLLAMA_PORT in url or billing.has_unknown_fee:
-        return None
     counts = _counts(step.reply)
-    if not counts:
+    if step.api == "ollama" or _OLLAMA_PORT in url or billing.has_unknown_fee or not counts:
         return None
     options = {name: value for name, value in billing.options.items() if value not in _STANDARD}
     for model in _models(step):
@@ -147,7 +146,7 @@ def _look_up(
     import genai_prices  # It takes half a second to load, and most commands need no price.
 
     whole = {name: int(size) if size == int(size) else size for name, size in counts.items()}
-    for address in (url, None):
+    for address in (url.replace(from_spans.SCHEME, "https://", 1), None):
         try:
             with warnings.catch_warnings(action="ignore"):
                 return genai_prices.calc_price(

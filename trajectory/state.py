@@ -1,11 +1,15 @@
 """What each agent knew once a step had been answered, and what that step changed."""
 
-from dataclasses import dataclass, field
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 from ..replay.matching.order import last_byte
 from ..traffic.providers.step import Message, Step, Tool
+from ..traffic.validation import as_json
+from ..traffic.wire import utf8
 from ..traffic.wire.jsontree import Json
-from .conversations import full_history, reply_of
+from .conversations import full_history
 from .model import Call, ToolUse, Totals, Trajectory
 from .summary import call_json, message_json, totals_json
 from .tools import result_text
@@ -23,6 +27,8 @@ class ToolState:
         fields["step"] = use.step
         if self.answered:
             fields["result"] = self.result
+        if self.answered and use.is_stubbed:
+            fields["stubbed"] = True
         return fields
 
 
@@ -52,10 +58,7 @@ class AgentState:
             "system": self.system,
             "messages": [message_json(message) for message in self.messages],
             "history_missing": self.history_missing,
-            "tools": [
-                {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-                for tool in self.tools
-            ],
+            "tools": [as_json(tool) for tool in self.tools],
             "tools_removed": list(self.tools_removed),
             "pending": [tool.as_json() for tool in self.tool_calls if not tool.answered],
             "answered": [tool.as_json() for tool in self.tool_calls if tool.answered],
@@ -74,7 +77,9 @@ class Reported:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class RunState:
+    """A snapshot of the run at one step."""
+
     call: Call
     agents: list[AgentState]
     reported: list[Reported]
@@ -87,32 +92,30 @@ class Snapshot:
             "step": self.call.number,
             "exchange": exchange,
             "agents": [agent.as_json() for agent in self.agents],
-            "reported": [
-                {"name": r.name, "agent": r.agent, "value": r.value} for r in self.reported
-            ],
+            "reported": [as_json(each) for each in self.reported],
         }
 
 
-def snapshot(trajectory: Trajectory, call: Call) -> Snapshot:
+def snapshot(trajectory: Trajectory, call: Call) -> RunState:
     """Return what each agent knew once this call had been answered."""
-    calls_by_agent: dict[str, list[Call]] = {}
-    for earlier in trajectory.calls[: call.number]:
-        if earlier.agent:
-            calls_by_agent.setdefault(earlier.agent, []).append(earlier)
     agents: list[AgentState] = []
-    for name, own in calls_by_agent.items():
-        agents += conversation_states(trajectory, name, own, call)
-    return Snapshot(call, agents, reported_between(trajectory, 0, call.number))
+    for calls in trajectory.by_conversation.values():
+        part = trajectory
+        if trajectory.is_split:
+            uses = [use for each in calls for use in trajectory.tools_first_shown_at(each)]
+            part = replace(trajectory, calls=calls, tools=uses)
+        calls_by_agent: dict[str, list[Call]] = {}
+        for earlier in calls:
+            if earlier.agent and earlier.number <= call.number:
+                calls_by_agent.setdefault(earlier.agent, []).append(earlier)
+        for name, own in calls_by_agent.items():
+            agents += conversation_states(part, name, own, call)
+    return RunState(call, agents, reported_between(trajectory, 0, call.number))
 
 
-def changes(trajectory: Trajectory, call: Call) -> Snapshot:
+def changes(trajectory: Trajectory, call: Call) -> RunState:
     """Return only what this call added or changed."""
-    touched = [use for use in trajectory.tools if call in (use.asked, use.answered, *use.calls)]
-    return changes_with(trajectory, call, touched)
-
-
-def changes_with(trajectory: Trajectory, call: Call, touched: list[ToolUse]) -> Snapshot:
-    """Do as `changes`, given the tool uses that this call has a part in."""
+    touched = trajectory.tools_at(call)
     agents: list[AgentState] = []
     for name in dict.fromkeys(filter(None, (call.agent, *(use.agent for use in touched)))):
         tool_calls = tuple(_tool_state(use, call) for use in touched if use.agent == name)
@@ -120,11 +123,11 @@ def changes_with(trajectory: Trajectory, call: Call, touched: list[ToolUse]) -> 
             agents.append(_turn_changes(trajectory, call, name, tool_calls))
         else:
             agents.append(AgentState(name, tool_calls=tool_calls))
-    return Snapshot(call, agents, reported_between(trajectory, call.number - 1, call.number))
+    return RunState(call, agents, reported_between(trajectory, call.number - 1, call.number))
 
 
 def request_text(call: Call) -> str:
-    return call.exchange.request.content.decode(errors="replace")
+    return utf8.decode(call.exchange.request.content)
 
 
 def conversation_states(
@@ -132,7 +135,8 @@ def conversation_states(
 ) -> list[AgentState]:
     """Return the state of each conversation that an agent has under way, the latest last."""
     uses = [use for use in trajectory.tools if use.agent == name and use.step <= now.number]
-    threads = _threads(own, {call.follows for call in trajectory.calls[now.number :]})
+    later = trajectory.calls[bisect_right(trajectory.calls, now.number, key=attrgetter("number")) :]
+    threads = _threads(own, {call.follows for call in later})
     if not threads:
         tool_calls = tuple(_tool_state(use, now) for use in uses)
         return [AgentState(name, tool_calls=tool_calls, totals=Totals.of(own))]
@@ -184,18 +188,18 @@ def conversation_state(
 ) -> AgentState:
     assert latest.step
     first = latest
-    while first.step and first.step.prompt.previous_response_id and first.continues:
+    while first.prompt.previous_response_id and first.continues:
         first = first.continues
     return AgentState(
         name=name,
         step=latest.number,
         model=latest.step.model,
-        system=latest.step.prompt.system or (first.step.prompt.system if first.step else None),
+        system=latest.prompt.system or first.prompt.system,
         messages=full_history(latest),
-        history_missing=bool(first.step and first.step.prompt.previous_response_id),
-        tools=latest.step.prompt.tools,
+        history_missing=bool(first.prompt.previous_response_id),
+        tools=latest.prompt.tools,
         tool_calls=tool_calls,
-        reply=reply_of(latest),
+        reply=latest.reply,
         totals=totals,
     )
 
@@ -217,17 +221,16 @@ def _turn_changes(
         tools=tuple(tool for tool in prompt.tools if tool not in offered_before),
         tools_removed=tuple(tool.name for tool in offered_before if tool.name not in names_now),
         tool_calls=tool_calls,
-        reply=reply_of(call),
+        reply=call.reply,
         totals=Totals.of([call]),
     )
 
 
 def _previous_turn(trajectory: Trajectory, call: Call) -> Step | None:
-    for index in reversed(range(call.number - 1)):
-        earlier = trajectory.calls[index]
-        if earlier.agent == call.agent and earlier.is_turn:
-            return earlier.step
-    return None
+    earlier = (trajectory.calls[index] for index in reversed(range(call.number - 1)))
+    if trajectory.is_split:
+        earlier = (each for each in earlier if each.conversation == call.conversation)
+    return next((each.step for each in earlier if each.agent == call.agent and each.is_turn), None)
 
 
 def _has_returned(call: Call) -> bool:
@@ -235,7 +238,7 @@ def _has_returned(call: Call) -> bool:
     if call.exchange.ending == "failed":
         return True
     if call.kind == "mcp" and call.exchange.response:
-        return bool(reply_of(call) or call.error)
+        return bool(call.reply or call.error)
     return call.exchange.response is not None
 
 

@@ -6,26 +6,30 @@ from ..traffic.cassette.files import changes_of
 from ..traffic.cassette.local import outcome_of
 from ..traffic.providers.step import Message, Reply, ToolCall, Usage
 from ..traffic.wire.jsontree import Json
-from .model import Call, Totals, Trajectory
-from .tree import Node, dearest, slowest
+from .model import Call, Totals, Trajectory, number_of
+from .tree import Node, most_expensive, slowest
 
 
 def summary_json(trajectory: Trajectory, root: Node) -> dict[str, Json]:
-    closing, outcome = trajectory.cassette.closing, outcome_of(trajectory.cassette)
-    changes = changes_of(trajectory.cassette)
+    outcome = outcome_of(trajectory.cassette)
     return {
-        "complete": closing is not None,
-        "exit_code": closing.exit_code if closing else None,
+        "complete": trajectory.cassette.closing is not None,
+        "exit_code": trajectory.exit_code,
         "outcome": outcome.data if outcome else None,
-        "files": None if changes is None else [change.as_json() for change in changes],
+        "files": files_json(trajectory),
         "agents": list(trajectory.agents),
         "totals": totals_json(trajectory.totals),
-        "slowest": _number(slowest(trajectory)),
-        "dearest": _number(dearest(trajectory)),
+        "slowest": number_of(slowest(trajectory)),
+        "dearest": number_of(most_expensive(trajectory)),
         "tool_calls_known": trajectory.shows_every_tool_call,
         "exchanges": [call_json(call) for call in trajectory.calls],
         "tree": _node_json(root),
     }
+
+
+def files_json(trajectory: Trajectory) -> Json:
+    changes = changes_of(trajectory.cassette)
+    return None if changes is None else [asdict(change) for change in changes]
 
 
 def call_json(call: Call) -> dict[str, Json]:
@@ -39,8 +43,8 @@ def call_json(call: Call) -> dict[str, Json]:
         "status": response.status if response else None,
         "api": step.api if step else None,
         "model": step.model if step else None,
-        "tool_calls": [tool_call_json(asked) for asked in step.tool_calls] if step else [],
-        "hosted_tool_calls": [tool_call_json(hosted) for hosted in reply.hosted_calls],
+        "tool_calls": [_tool_call_json(asked) for asked in step.tool_calls] if step else [],
+        "hosted_tool_calls": [_tool_call_json(hosted) for hosted in reply.hosted_calls],
         "usage": _usage_json(reply.usage) if reply.usage else None,
         "extra_usage": [
             {"model": extra.model, **_usage_json(extra.usage)} for extra in reply.extra_usage
@@ -50,20 +54,27 @@ def call_json(call: Call) -> dict[str, Json]:
         "error": call.error,
         "agent": call.agent,
         "duration": call.duration and round(call.duration, 6),
-        "retry_of": _number(call.retry_of),
-        "fallback_from": _number(call.fallback_from),
+        "retry_of": number_of(call.retry_of),
+        "fallback_from": number_of(call.fallback_from),
+        "inbound": call.exchange.inbound,
+        "conversation": call.conversation,
+        "conversation_inferred": call.is_attributed,
         "stale": call.exchange.stale,
+        "stubbed": call.exchange.stubbed,
         "not_understood": call.not_understood,
     }
 
 
 def totals_json(totals: Totals) -> dict[str, Json]:
     """Give `cost` as unknown if any call's is, and the sum of the rest as `known_cost`."""
-    cost = None if totals.without_cost else totals.cost
-    return {**asdict(totals), "cost": cost, "known_cost": totals.cost}
+    cost = None if totals.without_cost or totals.unassigned else totals.cost
+    fields = {**asdict(totals), "cost": cost, "known_cost": totals.cost}
+    if not totals.unassigned:
+        del fields["unassigned"]
+    return fields
 
 
-def tool_call_json(call: ToolCall) -> dict[str, Json]:
+def _tool_call_json(call: ToolCall) -> dict[str, Json]:
     return {"id": call.id, "name": call.name, "arguments": call.arguments}
 
 
@@ -71,7 +82,7 @@ def message_json(message: Message) -> dict[str, Json]:
     parts: dict[str, Json] = {
         "reasoning": message.reasoning,
         "attachments": [attachment.kind for attachment in message.attachments],
-        "tool_calls": [tool_call_json(call) for call in message.tool_calls],
+        "tool_calls": [_tool_call_json(call) for call in message.tool_calls],
         "tool_results": [
             {"id": r.call_id, "name": r.name, "text": r.text, "is_error": r.is_error}
             for r in message.tool_results
@@ -94,10 +105,10 @@ def _node_json(node: Node) -> dict[str, Json]:
     fields: dict[str, Json] = {
         "kind": node.kind,
         "name": node.name,
-        "step": _number(node.call),
+        "step": number_of(node.call),
         "start": node.start,
         "duration": node.duration,
-        "totals": totals_json(node.totals) if node.totals.model_calls else None,
+        "totals": totals_json(node.totals) if node.totals != Totals() else None,
         "error": node.error,
         "inferred": node.inferred,
         "parallel": node.parallel,
@@ -105,10 +116,8 @@ def _node_json(node: Node) -> dict[str, Json]:
     if node.tool:
         fields |= {"arguments": node.tool.arguments, "result": node.tool.result}
         fields["hosted"] = node.tool.hosted
+    if node.call and node.call.turn:
+        fields |= {"said": node.call.turn.said, "answered": node.call.turn.answered}
     if node.event:
         fields["data"] = node.event.data
     return {**fields, "children": [_node_json(child) for child in node.children]}
-
-
-def _number(call: Call | None) -> int | None:
-    return call.number if call else None

@@ -9,11 +9,11 @@ from bisect import bisect_left
 from dataclasses import replace
 
 from ..replay.matching.order import last_byte
-from .model import Call, ToolUse, Totals, Trajectory
+from .model import Call, Totals, Trajectory
 from .state import (
     AgentState,
-    Snapshot,
-    changes_with,
+    RunState,
+    changes,
     conversation_state,
     conversation_states,
     reported_between,
@@ -43,33 +43,24 @@ class Timeline:
         self._trajectory = replace(trajectory, cassette=cassette)
         self._without_tools = replace(self._trajectory, tools=[])
         self._agents: dict[str, _Agent] = {}
-        self._last_follower: dict[Call | None, int] = {}
+        self._last_follower = {call.follows: call.number for call in trajectory.calls}
         self._first_of_thread: dict[Call, Call] = {}
         self._thread_length: dict[Call, int] = {}
         """How many turns of the same agent lead up to it without a break, itself included."""
-        self._tool_uses: dict[Call | None, list[ToolUse]] = {}
-        """The tool uses that each call asks for, answers or carries out."""
-        for call in trajectory.calls:
-            self._last_follower[call.follows] = call.number
-        for use in trajectory.tools:
-            for call in {use.asked, use.answered, *use.calls}:
-                self._tool_uses.setdefault(call, []).append(use)
 
-    def changes(self, call: Call) -> Snapshot:
+    def changes(self, call: Call) -> RunState:
         """Return what this call changed in the snapshot."""
-        return changes_with(self._trajectory, call, self._tool_uses.get(call, []))
+        return changes(self._trajectory, call)
 
-    def advance(self, call: Call) -> Snapshot:
+    def advance(self, call: Call) -> RunState:
         """Return the snapshot at this call. Give each call once, in order."""
-        self._first_of_thread[call] = call
-        if call.follows:
-            self._first_of_thread[call] = self._first_of_thread[call.follows]
+        self._first_of_thread[call] = self._first_of_thread[call.follows] if call.follows else call
         if call.agent:
             self._add(self._agents.setdefault(call.agent, _Agent(call.agent)), call)
         for agent in self._agents_changed_by(call):
             agent.states = self._states(agent, call)
         states = [state for agent in self._agents.values() for state in agent.states]
-        return Snapshot(call, states, reported_between(self._trajectory, 0, call.number))
+        return RunState(call, states, reported_between(self._trajectory, 0, call.number))
 
     def _agents_changed_by(self, call: Call) -> list[_Agent]:
         names = {call.agent}

@@ -3,11 +3,10 @@
 from urllib.parse import unquote_plus
 
 from ..traffic.cassette import grpc, local
-from ..traffic.cassette.model import Document
 from ..traffic.providers.shapes import as_text
 from ..traffic.providers.step import Message, Reply, ToolResult
+from ..traffic.wire import utf8, walk
 from ..traffic.wire.jsontree import Json
-from .conversations import reply_of
 from .model import Call, ToolUse
 from .text_actions import as_tool_results, calls_in_text
 
@@ -36,6 +35,7 @@ class Tools:
         if reply.message and not asked:
             asked = calls_in_text(call.step.prompt, reply.message, self._told_next.get(call, ()))
             call.acts_in_text = bool(asked)
+        call.all_tool_calls = (*reply.hosted_calls, *asked)
         uses = [ToolUse(one.name, one.arguments, call.agent, one.id, asked=call) for one in asked]
         self.uses += uses
         self._asked_by[call] = uses
@@ -43,13 +43,12 @@ class Tools:
 
     def take_results(self, call: Call) -> None:
         """Note the results that this model call carries. Its conversation's tools are then over."""
-        assert call.step
         own = self._asked_by.get(call.continues, []) if call.continues else []
         if call.continues and call.continues.acts_in_text:
             call.new_messages = as_tool_results(call.new_messages)
         known_names = {use.name for use in own}
         if own:
-            known_names.update(tool.name for tool in call.step.prompt.tools)
+            known_names.update(tool.name for tool in call.prompt.tools)
         for message in call.new_messages:
             for result in message.tool_results:
                 if use := self._use_answered_by(result, own, known_names):
@@ -60,7 +59,7 @@ class Tools:
 
     def attach(self, call: Call) -> None:
         """Give a call that is no turn of a conversation to the tool that made it, if any did."""
-        name, arguments = _named_tool(call)
+        name, arguments = named_tool(call)
         if name is None:
             candidates = self._possible_makers(call)
         else:
@@ -105,6 +104,7 @@ class Tools:
 
     def _possible_makers(self, call: Call) -> list[ToolUse]:
         running = [use for use in self._running if _was_asked_before(use, call)]
+        running = [use for use in running if _may_share_a_turn(use, call)]
         parent = call.exchange.parent
         if parent and (named := [use for use in running if use.id == parent]):
             return named
@@ -115,7 +115,7 @@ class Tools:
     def _uses_of_named_tool(self, call: Call, name: str, arguments: Json) -> list[ToolUse]:
         """Return the uses that an MCP call or a local call may belong to, or else a new one."""
         for use in self._waiting_for_input:
-            if _named_tool(use.calls[-1]) == (name, arguments):
+            if named_tool(use.calls[-1]) == (name, arguments):
                 self._waiting_for_input.remove(use)
                 return [use]
         # Clients put their server's name before a tool's.
@@ -133,10 +133,11 @@ def best_fit(candidates: list[ToolUse], call: Call) -> ToolUse:
     if len(candidates) == 1:
         return candidates[0]
     request = call.exchange.request
-    text = f"{unquote_plus(request.url)} {request.content.decode(errors='replace')}".casefold()
+    text = f"{unquote_plus(request.url)} {utf8.decode(request.content)}".casefold()
 
     def fit(use: ToolUse) -> tuple[float, int, int, int]:
-        values = _leaf_values(use.arguments)
+        leaves = [leaf for _, leaf in walk.leaves(use.arguments) if leaf not in ({}, [])]
+        values = list(map(as_text, leaves))
         values_shown = sum(value.casefold() in text for value in values) / max(len(values), 1)
         words = [word for word in use.name.casefold().split("_") if len(word) > 3]
         words_shown = sum(word in text for word in words)
@@ -148,11 +149,12 @@ def best_fit(candidates: list[ToolUse], call: Call) -> ToolUse:
 
 def result_text(call: Call) -> str | None:
     """Return what a tool's own call returned, or `None` if it has not."""
+    if call.turn:
+        return call.turn.answered
     if call.step and call.step.reply.needs_input:
         return None
-    reply = reply_of(call)
-    if call.kind == "mcp" and reply and reply.tool_results:
-        return reply.tool_results[0].text
+    if call.kind == "mcp" and call.reply and call.reply.tool_results:
+        return call.reply.tool_results[0].text
     response = call.exchange.response
     if response is None or (call.kind == "mcp" and call.error):
         return call.error
@@ -164,19 +166,18 @@ def result_text(call: Call) -> str | None:
         return f"({len(response.body)} bytes)"
 
 
-def _named_tool(call: Call) -> tuple[str | None, Json]:
+def named_tool(call: Call) -> tuple[str | None, Json]:
     """Return the tool's name and arguments, for a local call or an MCP `tools/call`."""
-    request = call.exchange.request
-    if (name := local.tool_name(request)) is not None:
-        return name, request.body.value if isinstance(request.body, Document) else None
-    if call.kind == "mcp" and call.step and call.step.prompt.messages:
-        asked = call.step.prompt.messages[0].tool_calls[0]
+    if (name := local.tool_name(call.exchange.request)) is not None:
+        return name, call.body
+    if call.kind == "mcp" and call.prompt.messages:
+        asked = call.prompt.messages[0].tool_calls[0]
         return asked.name, asked.arguments
     return None, None
 
 
 def _has_started(use: ToolUse) -> bool:
-    return any(_named_tool(call)[0] for call in use.calls)
+    return any(named_tool(call)[0] for call in use.calls)
 
 
 def _was_asked_before(use: ToolUse, call: Call) -> bool:
@@ -187,19 +188,13 @@ def _was_asked_before(use: ToolUse, call: Call) -> bool:
     return (response.at or 0) <= call.exchange.end
 
 
+def _may_share_a_turn(use: ToolUse, call: Call) -> bool:
+    """Only a conversation carries a tool from one turn into another, as to wait for approval."""
+    return bool(call.conversation) or use.asked is None or use.asked.during is call.during
+
+
 def _agrees_with_headers(use: ToolUse, call: Call) -> bool:
     parent = call.exchange.parent
     if parent and use.asked:
         return parent in (use.asked.exchange.id, use.agent, use.name)
     return use.agent == call.agent
-
-
-def _leaf_values(arguments: Json) -> list[str]:
-    if isinstance(arguments, dict):
-        arguments = list(arguments.values())
-    if not isinstance(arguments, list):
-        return [as_text(arguments)]
-    values: list[str] = []
-    for item in arguments:
-        values += _leaf_values(item)
-    return values

@@ -1,7 +1,7 @@
 """The trace: a run's agents, model calls and tools as a tree, with sums at every node."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -18,7 +18,9 @@ _DEEPEST = 40
 
 @dataclass(eq=False)
 class Node:
-    kind: Literal["run", "agent", "model", "tool", "mcp", "local", "http", "span"]
+    kind: Literal[
+        "run", "conversation", "inbound", "agent", "model", "tool", "mcp", "local", "http", "span"
+    ]
     name: str
     call: Call | None = None
     tool: ToolUse | None = None
@@ -29,6 +31,8 @@ class Node:
     """Whether its place in the tree was worked out, rather than given by a header."""
     parallel: bool = False
     """Whether it overlapped a sibling."""
+    unassigned: int = 0
+    """How many unassigned model calls may belong below it."""
     children: list["Node"] = field(default_factory=list["Node"])
     parent: "Node | None" = None
 
@@ -38,7 +42,8 @@ class Node:
 
     @cached_property
     def totals(self) -> Totals:
-        return Totals.of(node.call for node in self.walk() if node.call)
+        known = Totals.of(node.call for node in self.walk() if node.call)
+        return replace(known, unassigned=self.unassigned) if self.unassigned else known
 
     @property
     def error(self) -> str | None:
@@ -47,8 +52,18 @@ class Node:
         return self.call.error if self.call else None
 
     @property
+    def is_stubbed(self) -> bool:
+        """Whether a stub gave its answer, or that of a call that its tool made."""
+        if self.tool:
+            return self.tool.is_stubbed
+        return self.call is not None and self.call.exchange.stubbed
+
+    @property
     def depth(self) -> int:
         return self.parent.depth + 1 if self.parent else 0
+
+    def is_below(self, other: "Node") -> bool:
+        return self.parent is not None and (self.parent is other or self.parent.is_below(other))
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -62,17 +77,33 @@ class Node:
 
 
 def build_tree(trajectory: Trajectory) -> Node:
-    return _Builder(trajectory).build()
+    root = Node("run", "run", unassigned=trajectory.totals.unassigned)
+    groups = trajectory.by_conversation
+    by_name: dict[str, Node] = {}
+    for name, calls in groups.items():
+        top = root
+        if name and len(groups.keys() - {None}) > 1:
+            unassigned = sum(call.billed for call in trajectory.doubtful_for(name))
+            top = root.add(Node("conversation", name, unassigned=unassigned))
+        by_name = _Builder(trajectory, top).place(calls)
+    for event in trajectory.cassette.events:
+        if event.kind == "span":
+            # An event names no conversation.
+            parent = by_name.get(event.agent or "", root) if len(groups) == 1 else root
+            parent.add(_span_node(event))
+    _finish(root)
+    if trajectory.duration is not None:
+        root.start, root.end = 0, trajectory.duration
+    return root
 
 
 def slowest(trajectory: Trajectory) -> Call | None:
     """Return the call that took longest. A stream that was only listened on does not count."""
-    timed = [call for call in trajectory.calls if _is_timed_work(call)]
+    timed = [call for call in trajectory.calls if _is_timed_work(call) and not call.turn]
     return max(timed, key=lambda call: call.duration or 0, default=None)
 
 
-def dearest(trajectory: Trajectory) -> Call | None:
-    """Return the most expensive call."""
+def most_expensive(trajectory: Trajectory) -> Call | None:
     priced = [call for call in trajectory.calls if call.cost]
     return max(priced, key=lambda call: call.cost or 0, default=None)
 
@@ -81,8 +112,10 @@ def call_name(call: Call) -> str:
     request = call.exchange.request
     if call.step and call.kind == "model":
         return call.step.model or call.step.api
-    if call.step and call.step.prompt.operation:
-        return f"MCP {call.step.prompt.operation}"
+    if call.turn:
+        return f"{request.method} /{''.join(request.url.split('/', 3)[3:])}"
+    if call.prompt.operation:
+        return f"MCP {call.prompt.operation}"
     if grpc.is_grpc(request.headers):
         method = request.url.partition("?")[0].split("/", 3)[-1]
         return f"{'gRPC' if request.method == 'POST' else request.method} {method}"
@@ -90,9 +123,14 @@ def call_name(call: Call) -> str:
 
 
 class _Builder:
-    def __init__(self, trajectory: Trajectory) -> None:
+    """Places the calls of one conversation, or of a whole ordinary run."""
+
+    def __init__(self, trajectory: Trajectory, top: Node) -> None:
         self._trajectory = trajectory
-        self._root = Node("run", "run")
+        self._top = top
+        self._root = top
+        """What the present call stands below: its turn, or else the top."""
+        self._turn_nodes: dict[Call | None, Node] = {}
         self._tool_nodes: dict[ToolUse, Node] = {}
         self._running: list[ToolUse] = []
         self._agent_nodes: dict[tuple[str, Node], Node] = {}
@@ -101,31 +139,28 @@ class _Builder:
         self._by_name: dict[str, Node] = {}
         """By each name or ID that a parent header can give."""
 
-    def build(self) -> Node:
-        first_shown_at: dict[Call, list[ToolUse]] = {}
-        for use in self._trajectory.tools:
-            first_shown_at.setdefault(use.asked or use.calls[0], []).append(use)
-        for call in self._trajectory.calls:
-            self._running = [use for use in self._running if _is_answered_after(use, call)]
-            self._place_call(call, first_shown_at.get(call, []))
-        for event in self._trajectory.cassette.events:
-            if event.kind == "span":
-                self._place_span(event)
-        _finish(self._root)
-        closing = self._trajectory.cassette.closing
-        if closing and closing.duration is not None:
-            self._root.start, self._root.end = 0, closing.duration
-        return self._root
+    def place(self, calls: list[Call]) -> dict[str, Node]:
+        """Return the nodes by their names."""
+        for call in calls:
+            self._running = [use for use in self._running if use.is_answered_after(call)]
+            self._root = self._turn_nodes.get(call.during, self._top)
+            if call.turn:
+                self._turn_nodes[call] = self._top.add(_call_node(call))
+            else:
+                self._place_call(call)
+        return self._by_name
 
-    def _place_call(self, call: Call, new_uses: list[ToolUse]) -> None:
+    def _place_call(self, call: Call) -> None:
+        new_uses = self._trajectory.tools_first_shown_at(call)
         exchange = call.exchange
-        node = Node(call.kind, call_name(call), call, start=exchange.start, end=call.end)
+        node = _call_node(call)
         parent = self._root if call.tool in self._tool_nodes else self._parent_of(call)
         if call.tool:
             node.inferred = bool(call.tool.asked) and not exchange.parent and call.kind == "http"
         else:
             node.inferred = call.inferred and parent is not self._root
             parent.add(node)
+        node.inferred |= call.is_attributed
         for use in new_uses:
             self._tool_nodes[use] = parent.add(Node("tool", use.name, tool=use))
             self._running.append(use)
@@ -145,12 +180,15 @@ class _Builder:
             return stated or self._root
         if stated and _is_of_agent(stated, call.agent):
             return stated
-        if not stated and call.kind != "model" and call.agent in self._by_name:
-            return self._by_name[call.agent]
+        named = self._by_name.get(call.agent)
+        if not stated and call.kind != "model" and named and named.is_below(self._root):
+            return named
         return self._agent_node(call, call.agent, stated)
 
     def _agent_node(self, call: Call, agent: str, stated: Node | None) -> Node:
         earlier = self._agent_node_of.get(call.continues) if call.continues else None
+        if earlier and not earlier.is_below(self._root):  # It goes on from an earlier turn.
+            earlier = None
         parent = stated or (earlier and earlier.parent) or self._calling_tool(call) or self._root
         if (agent, parent) not in self._agent_nodes:
             inferred = call.inferred or (parent is not self._root and not stated)
@@ -163,22 +201,25 @@ class _Builder:
         """Take a conversation that begins while another agent waits for a tool as its work."""
         waiting = [use for use in self._running if use.agent != call.agent]
         waiting = [use for use in waiting if self._tool_nodes[use].depth < _DEEPEST]
-        if not waiting:
+        waiting = [use for use in waiting if self._tool_nodes[use].is_below(self._root)]
+        if not waiting or call.may_belong_to:
             return None
         idle = [use for use in waiting if not self._tool_nodes[use].children]
         return self._tool_nodes[best_fit(idle or waiting, call)]
 
-    def _place_span(self, event: Event) -> None:
-        duration = obj(event.data).get("duration")
-        end = None
-        if event.at is not None and isinstance(duration, int | float) and 0 <= duration < 1e10:
-            end = event.at + duration
-        parent = self._by_name.get(event.agent or "", self._root)
-        parent.add(Node("span", event.name or "span", event=event, start=event.at, end=end))
+
+def _call_node(call: Call) -> Node:
+    node = Node(call.kind, call_name(call), call, start=call.exchange.start, end=call.end)
+    node.unassigned = call.unassigned
+    return node
 
 
-def _is_answered_after(use: ToolUse, call: Call) -> bool:
-    return use.answered is not None and use.answered.number > call.number
+def _span_node(event: Event) -> Node:
+    duration = obj(event.data).get("duration")
+    end = None
+    if event.at is not None and isinstance(duration, int | float) and 0 <= duration < 1e10:
+        end = event.at + duration
+    return Node("span", event.name or "span", event=event, start=event.at, end=end)
 
 
 def _is_of_agent(node: Node, agent: str) -> bool:
@@ -212,10 +253,8 @@ def _set_times(node: Node) -> None:
 def _move_spans_into_order(siblings: list[Node]) -> None:
     for span in [node for node in siblings if node.event and node.start is not None]:
         siblings.remove(span)
-        position = 0
-        while position < len(siblings) and (siblings[position].start or 0) <= (span.start or 0):
-            position += 1
-        siblings.insert(position, span)
+        later = (n for n, node in enumerate(siblings) if (node.start or 0) > (span.start or 0))
+        siblings.insert(next(later, len(siblings)), span)
 
 
 def _has_own_time(node: Node) -> bool:
@@ -246,6 +285,8 @@ def _is_timed_work(call: Call) -> bool:
 
 
 def _listens(call: Call) -> bool:
+    if call.turn:
+        return call.turn.opens_socket
     exchange = call.exchange
     is_open = exchange.ending == "open" and exchange.response is not None
     return exchange.request.method == "GET" and (is_open or call.kind == "mcp")

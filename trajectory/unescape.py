@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 from ..traffic.wire import jsontree
 from ..traffic.wire.deltas import joined_deltas, text_of
-from ..traffic.wire.jsontree import Json
 
 _STRING = re.compile(r'(?<!\\)"(?:[^"\\]++|\\.)*+"')
 _CODE_POINTS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
@@ -31,24 +30,14 @@ def legible(text: str) -> str:
         jsontree.loads(text)
     except ValueError:
         return text
-    return _NON_ASCII.sub(_letters, text)
-
-
-def spelled(value: Json) -> str:
-    """Return a string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else jsontree.dumps(value).decode()
+    # The pattern also meets an escaped backslash, after which `u` is just a letter.
+    return _NON_ASCII.sub(lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0], text)
 
 
 def body_text(body: bytes) -> str:
     """Return a body as text. For a stream, put its joined deltas first."""
     text = text_of(body)
     return "\n".join([*(f'"{joined}"' for joined in joined_deltas(text)), text])
-
-
-def _letters(match: re.Match[str]) -> str:
-    if match[1] is None:  # An escaped backslash, after which `u` is just a letter.
-        return match[0]
-    return json.loads(f'"{match[1]}"')
 
 
 def _string(literal: str, depth: int) -> str:

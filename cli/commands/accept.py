@@ -1,23 +1,22 @@
 from contextlib import chdir
-from functools import partial
+from typing import Any
 
 import click
 
-from ...replay.rules import Rule
+from ...replay.verdict.causes import SharedCause
+from ...reports.terminal.findings import problem_lines, shared_lines, who
 from ...reports.terminal.style import line
 from ...runner import signals
-from ...runner.suites.accepting import Accepted, Offer
-from ...runner.suites.attempts import attempt_all, plan_to_change
-from ...runner.suites.problems import SharedProblem
+from ...runner.suites.accepting import Accepted, PendingChanges
 from ...runner.suites.suite import load_suite
-from ...session.plan import Mode
+from ...settings.rules import Rule
 from ...traffic.errors import WiretapeError
 from ...traffic.text import plural
 from ...traffic.wire.jsontree import Json
 from .. import suite_options
 from ..output import print_json
 from ..progress import with_progress
-from ..views.suite import problem_lines, problems_json, shared_lines, who
+from ..views.suite import problems_json, verdicts_only_lines
 
 
 def _fields(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -> list[Rule]:
@@ -40,7 +39,13 @@ def _fields(_: click.Context, __: click.Parameter, paths: tuple[str, ...]) -> li
     help="Accept the differences in this field, such as $.max_tokens, and no others. Repeatable.",
 )
 def command(
-    names: tuple[str, ...], jobs: int, timeout: float, as_json: bool, yes: bool, only: list[Rule]
+    names: tuple[str, ...],
+    jobs: int,
+    timeout: float,
+    as_json: bool,
+    yes: bool,
+    only: list[Rule],
+    **flags: Any,
 ) -> int:
     """Keep the recorded answers, and take the new requests. Offline and free.
 
@@ -48,34 +53,30 @@ def command(
     parameters. Each such step is stale from then on. It also takes a new result that the agent
     reports. Exits with 1 if a run still differs.
     """
-    suite, offer = load_suite(timeout), Offer()
+    suite, pending = load_suite(timeout, **flags), PendingChanges()
     runs = suite.chosen(names)
     with chdir(suite.folder):
-        attempts = attempt_all(runs, partial(plan_to_change, mode=Mode.ACCEPT), jobs)
-        for attempt in with_progress(attempts, len(runs), "replaying"):
-            offer.add(attempt)
-        signals.raise_if_signalled()
-        for each in problem_lines(offer.refusals.rarest_first()):
+        pending.replay(runs, jobs, with_progress)
+        for each in problem_lines(pending.refusals.rarest_first()):
             click.echo(each, err=as_json)
-        differences = offer.differences.rarest_first()
+        differences = pending.differences.rarest_first()
         chosen = [each for each in differences if _is_chosen(each, yes, only, err=as_json)]
-        accepted = offer.write({each.problem.key for each in chosen})
+        accepted = pending.write({each.key for each in chosen})
     for error in accepted.errors:
         click.echo(line(error, "red"), err=True)
+    for each in verdicts_only_lines(runs):
+        click.echo(each, err=as_json)
     if as_json:
-        print_json(_as_json(offer, accepted, chosen))
+        print_json(_as_json(pending, accepted, chosen))
     else:
-        _print_summary(offer, accepted)
+        _print_summary(pending, accepted)
     signals.raise_if_signalled()
-    if accepted.left or len(offer.refused) > offer.could_not_run:
-        return 1
-    return 2 if offer.could_not_run or accepted.errors else 0
+    return pending.exit_code_after(accepted)
 
 
-def _is_chosen(shared: SharedProblem, yes: bool, only: list[Rule], *, err: bool) -> bool:
-    cause = shared.problem.cause
-    assert cause and cause.difference
-    if only and not any(rule.covers(cause.difference.path) for rule in only):
+def _is_chosen(shared: SharedCause, yes: bool, only: list[Rule], *, err: bool) -> bool:
+    [difference] = shared.finding.differences
+    if only and not any(rule.covers(difference.path) for rule in only):
         return False
     click.echo("\n".join(shared_lines(shared)), err=err)
     if yes or only:
@@ -88,7 +89,7 @@ def _is_chosen(shared: SharedProblem, yes: bool, only: list[Rule], *, err: bool)
         raise WiretapeError("nobody answered, so nothing was changed. Pass --yes.") from None
 
 
-def _print_summary(offer: Offer, accepted: Accepted) -> None:
+def _print_summary(pending: PendingChanges, accepted: Accepted) -> None:
     click.echo()
     if accepted.names:
         steps, cassettes = plural(accepted.steps, "step"), plural(len(accepted.names), "cassette")
@@ -96,23 +97,23 @@ def _print_summary(offer: Offer, accepted: Accepted) -> None:
         click.echo(line(f"accepted {what} in {cassettes}, with no live call", "green"))
         if accepted.steps:
             click.echo(line("their answers are now stale: `wiretape update --stale` asks again"))
-    elif not (accepted.left or accepted.errors or offer.refused):
-        click.echo(line(f"nothing to accept: {plural(offer.unchanged, 'run')} matched", "green"))
+    elif not (accepted.left or accepted.errors or pending.refused):
+        click.echo(line(f"nothing to accept: {plural(pending.unchanged, 'run')} matched", "green"))
     if accepted.left:
         click.echo(line(f"still differs, as not all was chosen: {who(accepted.left)}", "yellow"))
-    if offer.refused:
-        click.echo(line(f"not accepted: {who(sorted(offer.refused))}", "red"))
+    if pending.refused:
+        click.echo(line(f"not accepted: {who(sorted(pending.refused))}", "red"))
         click.echo(line("if such a change is intended, `wiretape update` records it"))
 
 
-def _as_json(offer: Offer, accepted: Accepted, chosen: list[SharedProblem]) -> Json:
+def _as_json(pending: PendingChanges, accepted: Accepted, chosen: list[SharedCause]) -> Json:
     return {
         "accepted": list(accepted.names),
         "steps": accepted.steps,
         "differences": problems_json(chosen),
         "left": list(accepted.left),
-        "refused": [*sorted(offer.refused)],
-        "problems": problems_json(offer.refusals.rarest_first()),
+        "refused": [*sorted(pending.refused)],
+        "problems": problems_json(pending.refusals.rarest_first()),
         "errors": list(accepted.errors),
-        "unchanged": offer.unchanged,
+        "unchanged": pending.unchanged,
     }

@@ -3,27 +3,28 @@ from typing import Any
 
 import click
 
-from ...replay.fork import Live
-from ...runner import signals
+from ...replay.rewriting.fork import Live
+from ...reports.html.experiment import experiment_page
 from ...runner.experiments.bisecting import Bisection
-from ...runner.experiments.keeping import keep, unused_path
+from ...runner.experiments.keeping import unused_path
 from ...runner.experiments.search import MOST_FORKS, REPEATS
-from ...runner.experiments.trials import open_trials
-from ...runner.settings_file import load_settings
+from ...runner.experiments.trials import Trials, load_scenario
 from ...runner.spec import Agent
 from ...runner.surroundings.site import FileOptions
+from ...settings.file import load_settings
+from ...traffic import validation
 from ...traffic.cassette.versions import version_of
 from ...traffic.errors import WiretapeError
-from .. import experiment_options, experiments, options, terminal
-from ..output import check_output, print_json
-from ..progress import with_progress
-from ..views.bisect import bisect_lines
+from ...trajectory.compare.judging import read_criteria
+from .. import experiments, options
+from ..output import check_output, print_result
+from ..views.bisect import bisect_lines, bisect_outline
 
 
 @click.command("bisect")
 @options.cassette
-@experiment_options.judging
-@experiment_options.judge_command
+@experiments.judging
+@experiments.judge_command
 @click.option(
     "--live",
     type=click.Choice(["all", "llm"], case_sensitive=False),
@@ -61,7 +62,8 @@ from ..views.bisect import bisect_lines
     metavar="N",
     help="How many forks run at once. More than 1 is faster, and makes more live calls.",
 )
-@experiment_options.timeout
+@experiments.timeout
+@options.html
 @options.as_json
 @options.route
 @options.files
@@ -80,6 +82,7 @@ def command(
     overwrite: bool,
     jobs: int,
     timeout: float,
+    html: Path | None,
     as_json: bool,
     words: tuple[str, ...],
     files: FileOptions,
@@ -91,33 +94,21 @@ def command(
     """
     agent = Agent(words, files, output="captured", timeout=timeout)
     settings = load_settings().with_flags(**flags)
-    judge = experiment_options.load_judge(expect, contract)
-    case = experiments.load_case(str(path), path, settings, agent, judge, judge_command)
+    criteria = read_criteria(expect, contract)
+    scenario = load_scenario(str(path), path, settings, agent, criteria, judge_command)
     output = output or unused_path(Path(), "rescued")
     check_output(output, [path], is_cassette=True)
     if output.exists() and not overwrite:
         raise WiretapeError(f"{output} already exists. Pass --overwrite to replace it.")
-    version = version_of(output)
-
-    with open_trials([case], max_cost, [path, output]) as trials, signals.deferred():
-        bisection = Bisection(case, trials, live, repeats, max_forks)
-        terminal.say(f"the failure reproduces on replay: {bisection.reproduce().reason}")
-        calls = [case.recorded.calls[step - 1] for step in bisection.steps]
-        terminal.warn(
-            f"forking up to {bisection.most_forks} times: at most about "
-            f"{experiments.estimate(calls * bisection.most_forks)}, and usually far fewer"
-        )
-        if live == "all":
-            terminal.warn("tools go LIVE too, with their side effects. --live llm freezes them.")
-        for _ in with_progress(bisection.run(jobs), bisection.most_forks, "forking"):
-            pass
-        rescued = None
-        if bisection.rescue:
-            keep(bisection.rescue, output, replacing=version)
-            rescued = output
-    if as_json:
-        report = {**bisection.as_json(), "rescued": rescued and str(rescued)}
-        print_json(report | experiments.spending_json(trials))
-    else:
-        click.echo("\n".join(bisect_lines(bisection, rescued)))
-    return experiments.finish(trials, 2 if bisection.verdict == "unknown" else 0)
+    if html:
+        if html.resolve() == output.resolve():
+            raise WiretapeError(f"cannot write {html}: this command is given it twice")
+        check_output(html, filter(None, (path, expect, contract)))
+    trials = Trials([scenario], jobs, max_cost, experiments.MESSAGES)
+    result = Bisection(scenario, trials, live, repeats, max_forks).run(output, version_of(output))
+    lines = bisect_lines(result, path, live)
+    print_result(lambda: validation.as_json(result), lines, as_json=as_json)
+    if html:
+        outline = bisect_outline(result, path, scenario.recorded, live)
+        experiments.write_page(html, experiment_page(outline))
+    return experiments.finish(result.stopped, 2 if result.verdict == "unknown" else 0)

@@ -3,20 +3,16 @@ from pathlib import Path
 
 import click
 
-from ...reports import bundle
-from ...reports.html.page import page
-from ...runner.settings_file import load_settings
-from ...traffic.cassette import integrity
+from ...reports.terminal.contract import contract_lines
+from ...runner.bundling import make_bundle
+from ...settings.file import load_settings
 from ...traffic.cassette.reader import read_cassette
 from ...traffic.redaction.scan import scan
 from ...traffic.text import plural
-from ...traffic.wire import jsontree
 from ...trajectory.build import build_trajectory
-from ...trajectory.contracts.cassettes import check_cassette
-from ...trajectory.contracts.checking import load_contract, passed
+from ...trajectory.contracts.checking import load_contract
 from .. import options, terminal
 from ..output import check_output, write_output
-from ..views.check import print_results
 from ..views.scan import print_exposures
 
 
@@ -41,22 +37,12 @@ def command(path: Path, output: Path, contract: Path | None, allow_secrets: bool
         terminal.say(f"not bundled: {path} holds a credential. {advice}", "red")
         return 1
     check_output(output, filter(None, (path, contract)))
-    content = integrity.as_written(integrity.read_bytes(path))
-    if fault := integrity.fault(content):
-        terminal.warn(f"`verify` will report {path} as changed: {fault}")
-    html = page(build_trajectory(cassette, settings), path.name)
-    files = {bundle.CASSETTE: content, bundle.PAGE: html}
-    contract_holds = True
-    if rules:
-        checked = check_cassette(cassette, rules, settings)
-        print_results(path, checked, err=True)
-        contract_holds = passed(checked)
-        results: list[jsontree.Json] = [result.as_json() for result in checked]
-        checks = jsontree.dumps({"passed": contract_holds, "results": results})
-        files[bundle.CHECKS] = checks + b"\n"
-    write_output(output, bundle.pack(files))
-    if found:
-        terminal.say(f"wrote {output}, despite {plural(len(found), 'finding')}")
-    else:
-        terminal.say(f"wrote {output}")
-    return 0 if contract_holds else 1
+    bundled = make_bundle(path, build_trajectory(cassette, settings), rules)
+    if bundled.fault:
+        terminal.warn(f"`verify` will report {path} as changed: {bundled.fault}")
+    if bundled.checks:
+        terminal.detail("\n".join(contract_lines(path, bundled.checks.results)))
+    write_output(output, bundled.archive)
+    despite = f", despite {plural(len(found), 'finding')}" if found else ""
+    terminal.say(f"wrote {output}{despite}")
+    return 1 if bundled.checks and not bundled.checks.passed else 0

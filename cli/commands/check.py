@@ -3,18 +3,18 @@ from pathlib import Path
 
 import click
 
-from ...reports.ci.cases_of import check_suite
-from ...runner.settings_file import load_settings
-from ...traffic.cassette.reader import read_cassette
+from ...reports.ci.cases_of import check_cases
+from ...reports.terminal.contract import contract_lines
 from ...traffic.errors import WiretapeError
+from ...traffic.text import plural
 from ...traffic.validation import validated
 from ...traffic.wire.jsontree import Json
-from ...trajectory.build import build_trajectory
-from ...trajectory.contracts.checking import Contract, Result, check, load_contract, passed
-from .. import options
+from ...trajectory.contracts.cassettes import check_recording
+from ...trajectory.contracts.checking import Contract, RuleResult, load_contract, passed
+from ...trajectory.model import Trajectory
+from .. import options, reading, terminal
 from ..ci_reports import CiReports
 from ..output import print_json
-from ..views.check import print_results
 
 
 @click.command("check")
@@ -27,6 +27,7 @@ from ..views.check import print_results
 @click.option("--max-tokens", type=int, metavar="N", help="Input and output tokens together.")
 @click.option("--max-cost", type=float, metavar="DOLLARS", help="The cost of all model calls.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+@reading.reader
 @options.ci_reports
 def command(
     paths: tuple[Path, ...],
@@ -36,13 +37,15 @@ def command(
     max_tokens: int | None,
     max_cost: float | None,
     as_json: bool,
+    reader: reading.Reader,
     reports: CiReports,
 ) -> int:
     """Hold recorded runs to a contract.
 
-    A rule that lacks its data is unknown, and does not pass.
+    A rule that lacks its data is unknown, and does not pass. In a service's folder or cassette,
+    each conversation is a run.
     """
-    with reports.gathering("check", (*paths, file), err=as_json) as suites:
+    with reports.gathering("check", (*paths, file), err=as_json) as groups:
         contract = load_contract(file) if file else Contract()
         flags = {
             "require_tools": (*contract.require_tools, *require_tool),
@@ -57,26 +60,34 @@ def command(
                 "there is no rule to check. Give --contract FILE, --require-tool, --forbid-tool, "
                 "--max-tokens or --max-cost."
             )
-        settings, priced = load_settings(), contract.max_cost is not None
-        checked: list[tuple[Path, list[Result]]] = []
+        checked: list[tuple[str, dict[str, Json], list[RuleResult]]] = []
         for path in paths:
-            cassette = read_cassette(path)
-            results = check(build_trajectory(cassette, settings, priced=priced), contract)
-            checked.append((path, results))
-            if reports.wanted:
-                suites.append(check_suite(path, cassette, results))
-        holds = all(passed(results) for _, results in checked)
+            recording = reader.recording(path, priced=contract.max_cost is not None)
+            for run, results in check_recording(recording, contract, reader.conversation):
+                title = reading.title(path, run)
+                checked.append(
+                    (title, {"path": str(path), "conversation": run.conversation}, results)
+                )
+                if reports.wanted:
+                    groups.append(replace(check_cases(path, run.cassette, results), subject=title))
+            if reader.conversation is None and (rest := recording.rest()):
+                _warn_of_the_rest(path, rest)
+        holds = all(passed(results) for _, _, results in checked)
         if as_json:
             cassettes: list[Json] = [
-                {
-                    "path": str(path),
-                    "passed": passed(found),
-                    "results": [r.as_json() for r in found],
-                }
-                for path, found in checked
+                {**place, "passed": passed(found), "results": [r.as_json() for r in found]}
+                for _, place, found in checked
             ]
             print_json({"passed": holds, "cassettes": cassettes})
         else:
-            for path, results in checked:
-                print_results(path, results)
+            for title, _, results in checked:
+                click.echo("\n".join(contract_lines(title, results)))
     return 0 if holds else 1
+
+
+def _warn_of_the_rest(path: Path, rest: Trajectory) -> None:
+    if made := sum(not call.turn for call in rest.calls):
+        terminal.warn(
+            f"{path} has {plural(made, 'call')} in no conversation: "
+            "see `show --conversation unassigned`"
+        )

@@ -1,22 +1,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ...replay.rules import Rule
-from ...replay.settings import Settings
 from ...reports.ci.cases import could_not_run
-from ...reports.ci.cases_of import diff_suite
+from ...reports.ci.cases_of import diff_cases
+from ...reports.html.page import error_page
+from ...reports.html.review import ReviewPage
 from ...reports.markdown.cases import markdown
-from ...reports.review.cases import review_suite
+from ...reports.review.cases import review_cases
 from ...reports.review.markdown import review_markdown
-from ...reports.review.page import failure_page, review_page
-from ...reports.review.phrases import first_few
 from ...reports.terminal.review import review_lines
-from ...runner.settings_file import load_settings
+from ...settings.file import load_settings
+from ...settings.model import Settings
+from ...settings.rules import Rule
 from ...traffic.cassette.reader import read_cassette
 from ...traffic.errors import WiretapeError
+from ...traffic.text import first_few
 from ...trajectory.build import build_trajectory
 from ...trajectory.diff.comparing import diff
 from ...trajectory.review.folders import CassettePair, folder_pairs
@@ -24,7 +26,7 @@ from ...trajectory.review.git import git_pairs
 from ...trajectory.review.reviewing import review
 from .. import options
 from ..ci_reports import CiReports, write_markdown
-from ..output import check_output, print_json, write_output
+from ..output import check_output, print_result, write_output
 from ..views.diff import diff_lines
 
 
@@ -45,7 +47,7 @@ class _Job:
     def title(self) -> str:
         if self.revision is None:
             return f"{self.paths[0]} → {self.paths[1]}"
-        return f"{first_few([str(path) for path in self.paths], 3)} since {self.revision}"
+        return f"{first_few(self.paths)} since {self.revision}"
 
     def settings(self) -> Settings:
         return load_settings().with_flags(ignore=self.ignore, exact=self.exact)
@@ -62,28 +64,19 @@ class _Job:
     "--html", type=options.FILE, metavar="FILE", help="Write a suite's changes as one page."
 )
 @options.ci_reports
-def command(
-    paths: tuple[Path, ...],
-    revision: str | None,
-    ignore: list[Rule],
-    exact: bool | None,
-    whole: bool,
-    as_json: bool,
-    html: Path | None,
-    reports: CiReports,
-) -> int:
+def command(**arguments: Any) -> int:
     """Show what changed between two runs, or across a suite.
 
     A and B are two cassettes, or two folders of them. For folders and for --git, changes in
     behaviour come first, and a change that many cassettes share is told once.
     """
-    if revision is not None and not paths:
+    job = _Job(**arguments)
+    if job.revision is not None and not job.paths:
         raise click.UsageError("give the cassettes or folders to compare with the revision")
-    if revision is None and len(paths) != 2:
+    if job.revision is None and len(job.paths) != 2:
         raise click.UsageError("give two cassettes, two folders, or --git REV and some paths")
 
-    job = _Job(paths, revision, ignore, exact, whole, as_json, html, reports)
-    if revision is None and not any(path.is_dir() for path in paths):
+    if job.revision is None and not any(path.is_dir() for path in job.paths):
         verdict = _compare_runs(job)
     else:
         verdict = _compare_suites(job)
@@ -102,12 +95,9 @@ def _compare_runs(job: _Job) -> str:
         old = build_trajectory(read_cassette(a), settings)
         new = build_trajectory(read_cassette(b), settings)
         result = diff(old, new, settings)
-        if job.as_json:
-            print_json(result.as_json())
-        else:
-            click.echo("\n".join(diff_lines(result, a, b, whole=job.whole)))
+        print_result(result.as_json, diff_lines(result, a, b, whole=job.whole), as_json=job.as_json)
         if job.reports.wanted:
-            suites.append(diff_suite(a, b, result))
+            suites.append(diff_cases(a, b, result))
     return result.verdict
 
 
@@ -122,21 +112,24 @@ def _compare_suites(job: _Job) -> str:
 
     with reports.gathering("diff", (*job.paths, *outputs), err=job.as_json) as suites:
         try:
-            result = review(_pairs(job), job.settings())
+            settings = job.settings()
+            page = ReviewPage(settings)
+            result = review(page.noting(_pairs(job)) if job.html else _pairs(job), settings)
         except WiretapeError as error:
-            _report_failure(error, markdown_file, job.html)
+            # Write why there is no review, so that an earlier one does not pass for it.
+            if markdown_file:
+                write_markdown(markdown_file, markdown([could_not_run("diff", str(error))]))
+            if job.html:
+                write_output(job.html, error_page("diff", str(error)))
             raise
-        if job.as_json:
-            print_json(result.as_json())
-        else:
-            click.echo("\n".join(review_lines(result, whole=job.whole)))
+        print_result(result.as_json, review_lines(result, whole=job.whole), as_json=job.as_json)
         if markdown_file:
             write_markdown(markdown_file, review_markdown(result, job.title))
         if job.html:
-            write_output(job.html, review_page(result, job.title))
+            write_output(job.html, page.written(result, f"diff {job.title}"))
         if reports.wanted:
             folder = job.paths[1] if job.revision is None else Path()
-            suites.append(review_suite(result, job.title, folder))
+            suites.append(review_cases(result, job.title, folder))
     return result.verdict
 
 
@@ -147,11 +140,3 @@ def _pairs(job: _Job) -> Iterator[CassettePair]:
         if path.is_file():
             raise WiretapeError(f"{path} is a file. Give two cassettes or two folders.")
     return folder_pairs(*job.paths)
-
-
-def _report_failure(error: WiretapeError, markdown_file: Path | None, html: Path | None) -> None:
-    """Write why there is no review, so that an earlier one does not pass for it."""
-    if markdown_file:
-        write_markdown(markdown_file, markdown([could_not_run("diff", str(error))]))
-    if html:
-        write_output(html, failure_page(str(error)))

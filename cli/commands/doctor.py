@@ -5,8 +5,8 @@ import click
 
 from ...reports.terminal.style import style
 from ...runner.doctor import Examination, examine
-from ...runner.settings_file import load_settings
 from ...session.connections import Link
+from ...settings.file import load_settings
 from ...traffic.text import plural
 from ...traffic.wire.jsontree import Json
 from .. import options, terminal
@@ -37,9 +37,9 @@ def _as_json(found: Examination) -> Json:
         "verdict": found.verdict,
         "bypassed": _links_json(found.links_to("elsewhere")),
         "local": _links_json(found.links_to("machine")),
-        "unreadable": list(found.unreadable),
-        "proxied": found.proxied,
-        "caught": found.caught,
+        "unreadable": list(found.seen.unreadable),
+        "proxied": found.seen.proxied,
+        "caught": found.seen.caught,
         "to_own_servers": found.links_to("run").total(),
         "doubt": found.doubt,
         "exit_code": found.exit_code,
@@ -64,17 +64,17 @@ def _links_json(links: Counter[Link]) -> Json:
 
 
 def _print(found: Examination) -> None:
-    came = plural(found.proxied, "connection")
-    terminal.say(f"{came} came to the proxy, and the seal brought {found.caught} more")
-    for link, count in found.links.items():
+    came = plural(found.seen.proxied, "connection")
+    terminal.say(f"{came} came to the proxy, and the seal brought {found.seen.caught} more")
+    for link, count in found.seen.links.items():
         opened = f"{link.process or 'the agent'} opened {plural(count, 'connection')}"
         fate = "they stay live on replay"
         if link.place == "elsewhere":
             fate = f"a replay refuses them, unless you give it --pass {link.address}"
         terminal.detail(style(f"  {opened} to {link.request.url} with no HTTP: {fate}"))
-    for each in found.unreadable:
+    for each in found.seen.unreadable:
         terminal.detail(style(f"  {each}"))
-    if refused := found.links_to("elsewhere").total() + len(found.unreadable):
+    if refused := found.links_to("elsewhere").total() + len(found.seen.unreadable):
         terminal.say(f"a replay would refuse {plural(refused, 'connection')}", "red")
     elif not found.doubt:
         terminal.say("every connection was watched, and a replay would refuse none", "green")

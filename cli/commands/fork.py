@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from ...replay.fork import Fault, Fork, Live
-from ...replay.patches import patched
+from ...replay.rewriting.fork import Fault, Fork, Live
+from ...replay.rewriting.patches import patched
 from ...runner.running import run
-from ...runner.settings_file import load_settings
 from ...runner.spec import Agent, RunSpec
 from ...runner.surroundings.site import FileOptions
 from ...session.plan import Mode, Plan, read_for_replay
+from ...settings.file import load_settings
 from ...traffic.cassette.model import Cassette
 from ...traffic.errors import WiretapeError
 from ...trajectory.model import step_number
@@ -77,6 +77,11 @@ def command(
         raise WiretapeError("--times goes with --fault")
     parent, settings = read_for_replay(path), load_settings().with_flags(**flags)
     fork = Fork(step_number(parent, step) - 1, live, bool(patches or fault), fault, times)
+    if fork.answers_at and parent.exchanges[fork.at].inbound:
+        raise WiretapeError(
+            f"step {fork.at + 1} is an inbound request, which the service itself answers. "
+            "--patch and --fault are for the calls that it makes."
+        )
     check_output(output, [path], is_cassette=True)
     cassette = _with_patches(parent, fork.at, patches)
     plan = Plan(Mode.FORK, settings, output, cassette, overwrite, fork=fork, forked_from=path)

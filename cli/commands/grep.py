@@ -1,19 +1,15 @@
-from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
 import click
 
-from ...runner.settings_file import load_settings
-from ...traffic.cassette.reader import read_cassette
+from ...traffic import validation
 from ...traffic.text import printable
 from ...traffic.wire.jsontree import Json
 from ...trajectory.blame.passages import Source
-from ...trajectory.blame.sightings import Sighting
 from ...trajectory.blame.trail import find_text
-from ...trajectory.build import build_trajectory
-from ...trajectory.review.folders import required_cassette_paths
-from .. import options, terminal
+from ...trajectory.service.recording import recording_paths, runs_in
+from .. import options, reading, terminal
 from ..output import print_json
 from ..views.blame import match_lines
 
@@ -29,40 +25,40 @@ from ..views.blame import match_lines
     help="Look only at what came from this source. Repeatable.",
 )
 @click.option("-l", "--names", is_flag=True, help="Print only the names of the cassettes.")
+@reading.reader
 @options.as_json
 def command(
-    text: str, paths: tuple[Path, ...], sources: tuple[str, ...], names: bool, as_json: bool
+    text: str,
+    paths: tuple[Path, ...],
+    sources: tuple[str, ...],
+    names: bool,
+    reader: reading.Reader,
+    as_json: bool,
 ) -> int:
     """Find TEXT in what was said in many runs.
 
-    Each PATH is a cassette or a folder of them. Letter case is ignored. Exits 1 if the text
-    appears nowhere.
+    Each PATH is a cassette or a folder of them. In a service's recording each conversation is a
+    run. Letter case is ignored. Exits 1 if the text appears nowhere.
     """
+    recordings = ((path, reader.recording(path, priced=False)) for path in recording_paths(paths))
     is_found = False
     matches: list[Json] = []
-    for path, sightings in _search(text, paths, sources):
+    for path, run in runs_in(recordings, reader.conversation):
+        sightings = find_text(run, text)
+        if run.cassette.closing is None:
+            terminal.warn(f"the recording {reading.title(path, run)} was cut off")
+        if sources:
+            sightings = [each for each in sightings if each.source in sources]
+        if not sightings:
+            continue
         is_found = True
         if as_json:
-            matches += [{"cassette": str(path), **each.as_json()} for each in sightings]
+            place = {"cassette": str(path), "conversation": run.conversation}
+            matches += [{**place, **validation.as_json(each)} for each in sightings]
         elif names:
-            click.echo(printable(str(path)))
+            click.echo(printable(reading.title(path, run)))
         else:
-            click.echo("\n".join(match_lines(path, sightings)))
+            click.echo("\n".join(match_lines(reading.title(path, run), sightings)))
     if as_json:
         print_json({"text": text, "matches": matches})
     return 0 if is_found else 1
-
-
-def _search(
-    text: str, paths: tuple[Path, ...], sources: tuple[str, ...]
-) -> Iterator[tuple[Path, list[Sighting]]]:
-    settings = load_settings()
-    for path in required_cassette_paths(paths):
-        cassette = read_cassette(path)
-        sightings = find_text(build_trajectory(cassette, settings, priced=False), text)
-        if cassette.closing is None:
-            terminal.warn(f"the recording {path} was cut off")
-        if sources:
-            sightings = [each for each in sightings if each.source in sources]
-        if sightings:
-            yield path, sightings

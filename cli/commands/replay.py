@@ -36,7 +36,7 @@ def command(
 
     Exits with 1 if the trajectory changed, and otherwise with the agent's own exit code.
     """
-    agent = Agent(words, files, isolate=isolate)
+    agent = Agent(words, files, output="copied" if report else "shown", isolate=isolate)
     return running.replay(
         path, agent, port, flags, running.ReplayFiles(report, expect, contract, reports)
     )

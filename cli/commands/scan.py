@@ -1,9 +1,10 @@
 import os
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from ...runner.settings_file import load_settings
+from ...settings.file import load_settings
 from ...traffic.cassette.reader import read_cassette
 from ...traffic.errors import CassetteError
 from ...traffic.redaction.scan import Exposure, scan
@@ -33,7 +34,7 @@ def command(paths: tuple[Path, ...], as_json: bool) -> int:
     count = sum(len(found) for _, found in scanned)
     if as_json:
         cassettes: list[Json] = [
-            {"path": str(path), "findings": [each.as_json() for each in found]}
+            {"path": str(path), "findings": [asdict(each) for each in found]}
             for path, found in scanned
         ]
         print_json({"clean": not count and not unreadable, "cassettes": cassettes})

@@ -4,13 +4,16 @@ from typing import Any
 
 import click
 
-from ...runner.harness import PROTOCOL, HarnessSpec, serve_harness
-from ...runner.settings_file import load_settings
+from ...runner.harness.serving import PROTOCOL, HarnessSpec, serve_harness
 from ...runner.spec import Agent, ExternalAgent
 from ...session.plan import FolderOptions
+from ...settings.file import load_settings
+from ...traffic.cassette.rotation import Rotation
 from ...traffic.errors import WiretapeError
+from ...traffic.inbound import Inbound
 from .. import options, running, terminal
 from ..ci_reports import CiReports
+from ..destination import destination
 from ..views.recording import print_passed_hosts
 
 
@@ -23,18 +26,39 @@ def command() -> None:
 
 
 @command.command("record")
-@options.cassette
+@destination
 @options.overwrite
 @options.contract
 @options.recording
+@options.inbound
+@options.conversation_from
 @options.port
 @options.host
 def serve_record(
-    path: Path, port: int, host: str | None, overwrite: bool, contract: Path | None, **flags: Any
+    path: Path,
+    port: int,
+    host: str | None,
+    overwrite: bool,
+    contract: Path | None,
+    inbound: tuple[Inbound, ...],
+    rotation: Rotation | None,
+    **flags: Any,
 ) -> int:
-    """Record until stopped."""
+    """Record until stopped.
+
+    If CASSETTE is a folder, as in staging/, it rotates and can be left running.
+    """
     agent = running.served_agent(host)
-    return running.record(path, agent, port, flags, overwrite=overwrite, contract=contract)
+    return running.record(
+        path,
+        agent,
+        port,
+        flags,
+        overwrite=overwrite,
+        contract=contract,
+        inbound=inbound,
+        rotation=rotation,
+    )
 
 
 @command.command("replay")

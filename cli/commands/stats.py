@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from ...runner.settings_file import load_settings
-from ...traffic.cassette.reader import read_cassette
-from ...trajectory.review.folders import required_cassette_paths
+from ...settings.file import load_settings
+from ...traffic.cassette.folder import read_recording
 from ...trajectory.review.stats import stats
+from ...trajectory.service.recording import recording_paths
 from .. import options
-from ..output import print_json
+from ..output import print_result
 from ..views.stats import stats_lines
 
 
@@ -21,10 +21,7 @@ def command(paths: tuple[Path, ...], whole: bool, as_json: bool) -> int:
     Each PATH is a cassette or a folder of them.
     """
     settings = load_settings()
-    cassettes = ((str(path), read_cassette(path)) for path in required_cassette_paths(paths))
+    cassettes = ((str(path), read_recording(path)) for path in recording_paths(paths))
     result = stats(cassettes, settings)
-    if as_json:
-        print_json(result.as_json())
-    else:
-        click.echo("\n".join(stats_lines(result, whole=whole)))
+    print_result(result.as_json, stats_lines(result, whole=whole), as_json=as_json)
     return 0

@@ -1,34 +1,46 @@
-from contextlib import ExitStack, chdir
+import os
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ...reports.experiments.sweep import sweep_page
+from ...reports.experiments.models import models_outline
+from ...reports.experiments.sweep import sweep_outline
+from ...runner.experiments.model_sweep import ModelSweep
 from ...runner.experiments.sweeping import Sweep
-from ...runner.experiments.trials import open_trials
-from ...runner.experiments.variants import VariedFile, variants_in
-from ...runner.settings_file import load_settings
+from ...runner.experiments.trials import Scenario, Trials, load_scenario
+from ...runner.experiments.variants import variants_in
 from ...runner.spec import Agent
 from ...runner.suites.suite import SuiteRun, load_suite
 from ...runner.surroundings.site import FileOptions
+from ...session.swapping import read_choices
+from ...settings.file import load_settings
+from ...settings.model import Settings
+from ...traffic import validation
 from ...traffic.errors import WiretapeError
-from ...traffic.text import plural
-from .. import experiment_options, experiments, options, terminal
-from ..output import check_output, print_json, write_output
-from ..progress import with_progress
-from ..views.sweep import sweep_lines
+from ...traffic.redaction.redactor import Redactor
+from ...traffic.wire import utf8
+from ...trajectory.compare.judging import read_criteria
+from ...trajectory.compare.models import ModelsResult
+from .. import experiments, options
+from ..output import check_output
 
 
 @click.command("sweep")
 @click.argument("words", metavar="[CASSETTE -- COMMAND...]", nargs=-1)
 @click.option(
-    "--vary", required=True, type=options.FILE, metavar="FILE", help="The file with the prompt."
+    "--model",
+    "models",
+    multiple=True,
+    metavar="[OLD=]NEW[@URL[#VARIABLE]]",
+    help="Try this model in place of the agent's, or of OLD. URL is another server of the same "
+    "API, and VARIABLE holds its key. Repeatable.",
 )
+@click.option("--vary", type=options.FILE, metavar="FILE", help="The file with the prompt.")
 @click.option(
     "--variants",
     "folder",
-    required=True,
     type=options.FILE,
     metavar="DIR",
     help="A folder with a file for each version of it.",
@@ -41,23 +53,27 @@ from ..views.sweep import sweep_lines
     type=click.IntRange(1, 1000),
     default=10,
     metavar="N",
-    help="How often each variant is tried on each run. Default: 10.",
+    help="How often each model or variant is tried on each run. Default: 10.",
 )
-@experiment_options.judging
-@experiment_options.judge_command
+@experiments.judging
+@experiments.judge_command
 @options.max_cost
 @click.option("-o", "--output", type=options.FILE, metavar="DIR", help="Keep every run in DIR.")
 @options.jobs
-@experiment_options.timeout
-@experiment_options.html
+@experiments.timeout
+@options.html
+@click.option(
+    "--markdown", type=options.FILE, metavar="FILE", help="Also write the table as Markdown."
+)
 @options.as_json
 @options.route
 @options.files
 @options.matching
 def command(
     words: tuple[str, ...],
-    vary: Path,
-    folder: Path,
+    models: tuple[str, ...],
+    vary: Path | None,
+    folder: Path | None,
     names: tuple[str, ...],
     repeats: int,
     expect: Path | None,
@@ -68,58 +84,61 @@ def command(
     jobs: int,
     timeout: float,
     html: Path | None,
+    markdown: Path | None,
     as_json: bool,
     files: FileOptions,
     **flags: Any,
 ) -> int:
-    """Try versions of a prompt file, LIVE from the first call that any of them changes.
+    """Try other models, or versions of a prompt file, LIVE.
 
-    With no CASSETTE it uses the suite. The agent runs in a copy, so FILE is never changed.
+    With --model only model calls go live, and it exits with 1 if a run got worse. With --vary every
+    call does, from the first that any version changes. With no CASSETTE it uses the suite. The
+    agent runs in a copy, so no file of yours is changed.
     """
-    variants = [variant.absolute() for variant in variants_in(folder)]
-    given = experiment_options.load_judge(expect, contract)
+    if bool(vary) != bool(folder) or bool(vary) == bool(models):
+        raise WiretapeError("give either --model, or --vary with --variants")
+    choices = read_choices(models, os.environ)
+    variants = [variant.absolute() for variant in variants_in(folder)] if folder else []
+    given = read_criteria(expect, contract)
     home, runs = _runs(words, names, files, timeout)
-    if html:
-        check_output(html, filter(None, (vary, expect, contract, *variants)))
+    for report in filter(None, (html, markdown)):
+        check_output(report, filter(None, (vary, expect, contract, *variants)))
     if output:
-        check_output(output / variants[0].name / "run.jsonl", is_cassette=True)
-    file = vary.absolute()
+        check_output(output / "run.jsonl", is_cassette=True)
+    file = vary and vary.absolute()
     if output and home != Path.cwd():
         output = output.absolute()
 
-    with chdir(home), ExitStack() as stack:
-        cases = [
-            experiments.load_case(
-                run.name,
-                run.cassette,
-                run.settings.with_flags(**flags),
-                run.agent,
-                given.over(run.expected, run.contract),
-                judge_command,
+    with chdir(home):
+        scenarios: list[Scenario] = []
+        for run in runs:
+            settings = run.settings.with_flags(**flags)
+            criteria = given.or_else(run.expected, run.contract)
+            scenarios.append(
+                load_scenario(run.name, run.cassette, settings, run.agent, criteria, judge_command)
             )
-            for run in runs
-        ]
-        trials = stack.enter_context(open_trials(cases, max_cost, [], in_copies=True))
-        sweep = Sweep(cases, VariedFile(file, stack), variants, trials, jobs)
-        for _ in with_progress(sweep.survey(), len(sweep.pairings), "replaying"):
-            pass
-        if trials.stopped:
-            return experiments.finish(trials, 2)
-        calls = [call for pairing in sweep.pairings for call in pairing.live_calls]
-        _announce(sweep, repeats, experiments.estimate(calls * repeats))
-        total = repeats * len(sweep.pairings)
-        for _ in with_progress(sweep.run(repeats, output), total, "trying"):
-            pass
-    contest = sweep.contest()
-    if as_json:
-        print_json(contest.as_json() | experiments.spending_json(trials))
+        trials = Trials(scenarios, jobs, max_cost, experiments.MESSAGES)
+        if file:
+            result = Sweep(scenarios, variants, trials).run(file, repeats, output)
+        else:
+            result = ModelSweep(scenarios, choices, trials).run(repeats, output)
+    if result is None:
+        return experiments.finish(trials.stopped, 2)
+    if isinstance(result, ModelsResult):
+        outline, code = models_outline(result), result.exit_code
     else:
-        click.echo("\n".join(sweep_lines(contest)))
-    if html:
-        write_output(html, sweep_page(contest, vary.name))
-        terminal.say(f"wrote {html}")
-    is_judged = all(group.pass_rate for group in contest.groups)
-    return experiments.finish(trials, 0 if is_judged else 2)
+        assert file
+        texts = _texts([file, *variants], scenarios[0].settings) if html else ()
+        outline, code = sweep_outline(result, file.name, texts), 0 if result.is_judged else 2
+    report = validation.as_json(result)
+    experiments.show(report, outline, as_json=as_json, html=html, markdown=markdown)
+    return experiments.finish(result.stopped, code)
+
+
+def _texts(files: list[Path], settings: Settings) -> list[tuple[str, str]]:
+    """Read the files for the page, which must hold no secret that a cassette would not."""
+    redactor = Redactor(os.environ, settings.redact)
+    return [(file.name, redactor.text(utf8.decode(file.read_bytes()))) for file in files]
 
 
 def _runs(
@@ -136,14 +155,3 @@ def _runs(
         raise WiretapeError("give CASSETTE -- COMMAND for one run, or --run NAME for a suite's")
     path, agent = Path(words[0]), Agent(words[1:], files, output="captured", timeout=timeout)
     return Path.cwd(), [SuiteRun(path.stem, path, agent, load_settings(), None, None)]
-
-
-def _announce(sweep: Sweep, repeats: int, estimate: str) -> None:
-    if sweep.unaffected:
-        names = ", ".join(case.name for case in sweep.unaffected)
-        terminal.say(f"left out, as no variant changes a call: {names}")
-    changing = {each.variant for each in sweep.pairings if each.changes_a_call}
-    for variant in sorted({each.variant for each in sweep.pairings} - changing):
-        terminal.say(f"{variant.name} changes no call, so it serves as a baseline")
-    runs = plural(repeats * len(sweep.pairings), "run")
-    terminal.warn(f"trying {runs}, LIVE from the first changed call: about {estimate}")

@@ -1,32 +1,38 @@
 import time
 from contextlib import chdir
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import click
 
-from ...runner import signals
+from ...replay.verdict.causes import SharedCause
+from ...replay.verdict.findings import Finding
+from ...reports.html.page import error_page
+from ...reports.html.suite import SuitePage
+from ...reports.terminal.findings import problem_lines, shared_lines
+from ...reports.terminal.style import unstyled
+from ...runner import advice, signals
 from ...runner.suites.attempts import Attempt, attempt_all, offline_plan
-from ...runner.suites.problems import Problem, SharedProblem
 from ...runner.suites.suite import load_suite
 from ...runner.suites.testing import Tally, stale_steps, status_of
 from ...traffic.errors import WiretapeError
 from ...traffic.wire.jsontree import Json
 from .. import options, suite_options
 from ..ci_reports import CiReports
-from ..output import print_json
+from ..output import check_output, print_json, write_output
 from ..progress import with_progress
-from ..views.suite import problem_lines, problems_json, tally_lines
+from ..views.suite import problems_json, tally_lines, verdicts_only_lines
 from ..views.suite_cases import SuiteCases
-
-_ADVICE = """
-If the change is a regression, fix the agent. If it is intended:
-  wiretape accept    keeps the recorded answers, for a change in what a model is told; free
-  wiretape update    goes live from each run's first difference"""
+from ..views.suite_page import add_to_page
 
 
 @click.command("test")
 @suite_options.suite
+@options.keep_going
 @suite_options.shard
 @options.ci_reports
+@options.html
 def command(
     names: tuple[str, ...],
     jobs: int,
@@ -34,6 +40,8 @@ def command(
     shard: tuple[int, int],
     as_json: bool,
     reports: CiReports,
+    html: Path | None,
+    **flags: Any,
 ) -> int:
     """Replay the [[run]] entries of the settings, or the named ones.
 
@@ -41,8 +49,12 @@ def command(
     """
     began, tally = time.monotonic(), Tally()
     as_reported: list[Json] = []
-    with reports.gathering("test", (), err=as_json) as suites:
-        suite = load_suite(timeout)
+    page = SuitePage()
+    if html:  # An earlier run's page must not pass for this one's.
+        check_output(html)
+        write_output(html, error_page("test", "It did not finish. Its output says why."))
+    with reports.gathering("test", [html], err=as_json) as groups:
+        suite = load_suite(timeout, **flags)
         runs = suite.chosen(names, shard)
         if not runs:
             raise WiretapeError(f"shard {shard[0]}/{shard[1]} is empty: there are too few runs")
@@ -55,24 +67,33 @@ def command(
                     as_reported.append(_run_json(attempt, problems))
                 if reports.wanted:
                     cases.add(attempt, problems)
+                if html:
+                    add_to_page(page, attempt, problems)
         signals.raise_if_signalled()
         shared = tally.problems.rarest_first()
         if reports.wanted:
-            suites.append(cases.as_suite(shared))
+            groups.append(cases.as_group(shared))
+    if html:
+        *notes, _ = unstyled(tally_lines(tally, runs, 0))
+        notes += unstyled(verdicts_only_lines(runs))
+        write_output(html, page.written(shared, [n.removeprefix("wiretape: ") for n in notes]))
     if as_json:
         print_json(_as_json(tally, shared, as_reported))
         return tally.exit_code
-    for line in problem_lines(shared):
+    keeps_going = any(run.settings.keep_going for run in runs)
+    for line in chain(*map(shared_lines, shared)) if keeps_going else problem_lines(shared):
         click.echo(line)
-    if any(each.problem.cause for each in shared):
-        click.echo(_ADVICE)
+    if tally.has_unseen_steps:
+        click.echo(f"\n{advice.for_unseen_steps(advice.COMMAND_LINE)}")
+    if cure := advice.for_changes(tally.remedies, advice.COMMAND_LINE):
+        click.echo(f"\n{cure}")
     if shared:
         click.echo()
-    click.echo("\n".join(tally_lines(tally, time.monotonic() - began)))
+    click.echo("\n".join(tally_lines(tally, runs, time.monotonic() - began)))
     return tally.exit_code
 
 
-def _run_json(attempt: Attempt, problems: list[Problem]) -> Json:
+def _run_json(attempt: Attempt, problems: list[Finding]) -> Json:
     result = attempt.result
     fields: dict[str, Json] = {
         "name": attempt.run.name,
@@ -88,7 +109,7 @@ def _run_json(attempt: Attempt, problems: list[Problem]) -> Json:
     return fields
 
 
-def _as_json(tally: Tally, problems: list[SharedProblem], runs: list[Json]) -> Json:
+def _as_json(tally: Tally, problems: list[SharedCause], runs: list[Json]) -> Json:
     return {
         "passed": tally.statuses["pass"],
         "failed": tally.statuses["fail"],

@@ -1,21 +1,22 @@
 from contextlib import chdir
+from pathlib import Path
+from typing import Any
 
 import click
 
+from ...reports.experiments.outline import stopped_early
+from ...reports.html.review import ReviewPage
+from ...reports.terminal.findings import problem_lines
 from ...reports.terminal.review import review_lines
 from ...runner import signals
-from ...runner.files_guard import FilesGuard
-from ...runner.suites.attempts import attempt_all, plan_to_change
-from ...runner.suites.suite import Suite, SuiteRun, load_suite
+from ...runner.policy import AskedLive
+from ...runner.suites.suite import load_suite
 from ...runner.suites.updating import Survey, Update
-from ...trajectory.review.reviewing import review
 from .. import options, suite_options, terminal
-from ..output import print_json
+from ..output import check_output, print_json, write_output
 from ..progress import with_progress
-from ..views.suite import problem_lines
+from ..views.suite import verdicts_only_lines
 from ..views.update import estimate_lines, summary_lines, survey_json, update_json
-
-_CURE = "Give its [[run]] a workspace or a reset command."
 
 
 @click.command("update")
@@ -26,6 +27,14 @@ _CURE = "Give its [[run]] a workspace or a reset command."
 @click.option(
     "--from-start", is_flag=True, help="Record a run that needs an update anew, replaying nothing."
 )
+@click.option(
+    "--live",
+    type=click.Choice(["all", "llm"], case_sensitive=False),
+    default="all",
+    help="Which calls go live: all (the default), or model calls only. Tools then answer from the "
+    "cassette, or from a [[stub]].",
+)
+@options.html
 def command(
     names: tuple[str, ...],
     jobs: int,
@@ -35,26 +44,35 @@ def command(
     max_cost: float | None,
     stale: bool,
     from_start: bool,
+    live: AskedLive,
+    html: Path | None,
+    **flags: Any,
 ) -> int:
     """Record the runs that are missing, and go live from where others drifted.
 
-    A run that matches costs nothing, and its file does not change. It ends with what changed in
-    behaviour. Exits with 1 if a run fails, and with 2 if it had to stop.
+    A run that matches costs nothing, and its file does not change. A model call whose request is
+    unchanged keeps its answer, unless you pass --stale or --from-start. It ends with what changed
+    in behaviour. Exits with 1 if a run fails, and with 2 if it had to stop.
     """
-    suite = load_suite(timeout)
-    survey = Survey(refreshes_stale=stale, from_start=from_start)
+    if html and dry_run:
+        raise click.UsageError("a dry run changes nothing, so --html has nothing to show")
+    if html:
+        check_output(html)
+    suite = load_suite(timeout, **flags)
+    survey = Survey(refreshes_stale=stale, from_start=from_start, live=live)
+    runs = suite.chosen(names)
     with chdir(suite.folder):
-        _replay_offline(suite, suite.chosen(names), survey, jobs)
-        for each in estimate_lines(survey, whole=dry_run):
+        survey.replay(suite, runs, jobs, with_progress)
+        for each in (*verdicts_only_lines(runs), *estimate_lines(survey, whole=dry_run)):
             click.echo(each, err=as_json or not dry_run)
         if dry_run:
             _print_problems(survey, err=as_json)
             if as_json:
                 print_json(survey_json(survey))
-            return _exit_code(survey)
+            return survey.exit_code
         update = Update(survey, suite.settings, max_cost)
-        tried = with_progress(update.run(jobs), len(survey.needs), "updating")
-        changed = review(((x.name, x.before, x.after) for x in tried if x), suite.settings)
+        page = ReviewPage(suite.settings, survey.failed)
+        changed = update.run(jobs, with_progress, page.noting if html else iter)
 
     for warning in dict.fromkeys(update.warnings):
         terminal.warn(warning)
@@ -63,37 +81,14 @@ def command(
         click.echo(each, err=as_json)
     if as_json:
         print_json({**update_json(survey, update), "review": changed.as_json()})
-    elif update.saved:
+    elif update.saved or any(changed.failed.values()):
         click.echo("\n".join(["", *review_lines(changed)]))
+    if html:
+        warnings = [*stopped_early(update.budget.stopped), *dict.fromkeys(update.warnings)]
+        causes = survey.problems.rarest_first()
+        write_output(html, page.written(changed, "update", warnings, causes))
     signals.raise_if_signalled()
-    if update.budget.stopped and update.left:
-        return 2
-    return _exit_code(survey)
-
-
-def _exit_code(survey: Survey) -> int:
-    kinds = {shared.problem.kind for shared in survey.problems.rarest_first()}
-    if kinds == {"could not run"}:
-        return 2
-    return 1 if kinds else 0
-
-
-def _replay_offline(suite: Suite, runs: list[SuiteRun], survey: Survey, jobs: int) -> None:
-    recorded = [run for run in runs if run.cassette.exists()]
-    in_place = [run for run in recorded if not run.agent.files.are_given]
-    guard = FilesGuard([run.cassette for run in suite.runs]) if in_place else None
-    others = [run for run in recorded if run.agent.files.are_given]
-    for group in (in_place, others):
-        attempts = attempt_all(group, plan_to_change, jobs)
-        for attempt in with_progress(attempts, len(group), "replaying"):
-            survey.add(attempt)
-        signals.raise_if_signalled()
-        if guard and group is in_place and survey.needs:
-            guard.check(_CURE)
-    for run in runs:
-        if not run.cassette.exists():
-            survey.add_missing(run)
-    survey.needs.sort(key=lambda need: need.run.name)
+    return update.exit_code
 
 
 def _print_problems(survey: Survey, *, err: bool) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ...reports.bundle import Change, changes
+from ...reports.bundle import Alteration, changes
 from ...traffic.cassette import integrity
 from ...traffic.errors import WiretapeError
 from ...traffic.text import printable
@@ -34,7 +34,7 @@ def command(path: Path, as_json: bool) -> int:
     return 1 if found else 0
 
 
-def _changes(path: Path, data: bytes) -> list[Change]:
+def _changes(path: Path, data: bytes) -> list[Alteration]:
     if data.startswith(b"PK") or path.suffix.lower() == ".zip":
         return changes(data)
     content = integrity.as_written(data)
@@ -42,5 +42,5 @@ def _changes(path: Path, data: bytes) -> list[Change]:
         raise WiretapeError("it is neither a cassette nor a zip file")
     fault = integrity.fault(content)
     if fault:
-        return [Change("changed", str(path), fault)]
+        return [Alteration("changed", str(path), fault)]
     return []

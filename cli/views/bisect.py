@@ -1,69 +1,113 @@
-"""Prints what `bisect` found."""
+"""What `bisect` found, as lines for a terminal and as the outline of a page."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...reports.terminal.style import style
-from ...runner.experiments.bisecting import Bisection
+from ...replay.rewriting.fork import Live
+from ...reports.experiments.outline import (
+    TONES,
+    Cell,
+    Outline,
+    Section,
+    StepMark,
+    Table,
+    by_judgement,
+    counting,
+    stopped_early,
+)
+from ...reports.terminal.layout import columns, fit, table
+from ...reports.terminal.style import style, unstyled
+from ...runner.experiments.bisecting import BisectResult
 from ...traffic.text import plural, printable
 from ...trajectory.compare.judging import Judgement
 from ...trajectory.compare.runs import summarise
-from .columns import table_lines
-from .layout import columns, fit
+from ...trajectory.model import Trajectory
+
+_HEADER = ("live from step", "passed", "failed", "unknown")
 
 
-def bisect_lines(bisection: Bisection, rescued: Path | None) -> Iterator[str]:
-    counts = Counter((fork.step, fork.judgement.passed) for fork in bisection.forks)
+def bisect_lines(result: BisectResult, cassette: Path, live: Live) -> Iterator[str]:
+    counts = Counter((fork.step, fork.passed) for fork in result.forks)
     rows: list[list[str]] = []
     for step in sorted({step for step, _ in counts}):
         numbers = [str(counts[step, passed] or "") for passed in (True, False, None)]
         rows.append([str(step), *numbers])
     if rows:
-        yield from table_lines(["live from step", "passed", "failed", "unknown"], rows)
+        yield from table([list(_HEADER), *rows])
         yield ""
-    yield from _conclusion(bisection)
-    if unknown := bisection.unknown:
-        first = unknown[0]
-        yield printable(
-            f"{plural(len(unknown), 'fork')} could not be judged. "
-            f"At step {first.step}, {first.judgement.reason}"
-        )
-        if bisection.live == "llm":
-            yield "A frozen tool answers only its recorded calls. Try --live all."
-    if rescued:
+    yield from _conclusion(result)
+    yield from _doubts(result, live)
+    if result.rescued:
         yield ""
         yield "A rescued run is kept. To see what it did otherwise:"
-        yield printable("  " + shlex.join(["wiretape", "diff", bisection.case.name, str(rescued)]))
+        yield printable("  " + shlex.join(["wiretape", "diff", str(cassette), str(result.rescued)]))
 
 
-def _conclusion(bisection: Bisection) -> Iterator[str]:
-    confidence = f"{min(bisection.search.confidence, 0.99):.0%} confidence"
-    if step := bisection.step:
-        verb = "doomed" if bisection.verdict == "found" else "probably doomed"
-        yield style(f"Step {step} {verb} the run ({confidence}).", bold=True)
-        outline = summarise("", bisection.case.recorded, Judgement(False)).steps[step - 1]
-        for line in (outline.title, *outline.lines[-4:]):
+def bisect_outline(
+    result: BisectResult, cassette: Path, recorded: Trajectory, live: Live
+) -> Outline:
+    failed = summarise(str(cassette), recorded, Judgement(False))
+    headline, *details = unstyled(_conclusion(result))
+    live_here = "The fork went live here. The steps before it were replayed."
+    marks = {f.run: [StepMark(f.step, "live from here", "warn", live_here)] for f in result.forks}
+    if result.step:
+        marks[failed] = [StepMark(result.step, "doomed", "bad", headline)]
+    rows: list[list[Cell]] = []
+    for step in sorted({fork.step for fork in result.forks}):
+        cells = [Cell(str(step), opens=(failed, step))]
+        for passed, tone in TONES.items():
+            own = [f.run for f in result.forks if f.step == step and f.passed is passed]
+            cells.append(counting(dict.fromkeys(own, step), tone))
+        rows.append(cells)
+    where = Cell(
+        f"Step {result.step}" if result.step else cassette.name, opens=(failed, result.step)
+    )
+    sections = [
+        Section(quote="\n".join(map(str.strip, details))),
+        Section("Forks", Table(_HEADER, rows)),
+    ]
+    return Outline(
+        f"bisect of {cassette.name}",
+        headline.removesuffix("."),
+        sections,
+        totals=[("The failed run", where), *by_judgement({f.run: f.step for f in result.forks})],
+        warnings=[*stopped_early(result.stopped), *_doubts(result, live)],
+        marks=marks,
+    )
+
+
+def _doubts(result: BisectResult, live: Live) -> Iterator[str]:
+    if unknown := [fork for fork in result.forks if fork.passed is None]:
+        count, first = plural(len(unknown), "fork"), unknown[0]
+        yield printable(f"{count} could not be judged. At step {first.step}, {first.reason}")
+        if live == "llm":
+            yield "A frozen tool answers only its recorded calls. Try --live all."
+    elif result.verdict in ("likely", "unknown"):
+        yield "More forks would tell: see --repeats, --max-forks and --max-cost."
+
+
+def _conclusion(result: BisectResult) -> Iterator[str]:
+    confidence = f"{min(result.confidence or 0, 0.99):.0%} confidence"
+    if result.outline:
+        verb = "doomed" if result.verdict == "found" else "probably doomed"
+        yield style(f"Step {result.step} {verb} the run ({confidence}).", bold=True)
+        for line in (result.outline.title, *result.outline.lines[-4:]):
             yield f"  {fit(line, columns() - 2)}"
-    elif bisection.verdict == "never":
+    elif result.verdict == "never":
         yield style(f"No single step doomed the run ({confidence}).", bold=True)
-        reasons = Counter(
-            f.judgement.reason for f in bisection.forks if f.judgement.passed is False
-        )
+        reasons = Counter(fork.reason for fork in result.forks if fork.passed is False)
         for reason, count in reasons.most_common(3):
             yield printable(f"  {plural(count, 'fork')} failed: {reason}")
         yield "No fork passed. Look for a bug in the application, a tool, the prompt or the judge."
-    elif bisection.verdict == "chance":
+    elif result.verdict == "chance":
         yield style("No single step doomed the run.", bold=True)
         yield "Given the very same answers, it sometimes passes. The cause is not in its calls."
-    elif bisection.verdict == "gradual":
+    elif result.verdict == "gradual":
         yield style(f"No single step doomed the run ({confidence}).", bold=True)
         yield "The chance to pass fades over many steps."
     else:
         yield style("These forks do not settle which step doomed the run.", bold=True)
-        if any(fork.judgement.passed for fork in bisection.forks):
-            likeliest = [a for a in bisection.search.probabilities() if isinstance(a, int)]
-            yield f"The likeliest steps are {', '.join(map(str, likeliest[:3]))}."
-    if bisection.verdict in ("likely", "unknown") and not bisection.unknown:
-        yield "More forks would tell: see --repeats, --max-forks and --max-cost."
+        if any(fork.passed for fork in result.forks):
+            yield f"The likeliest steps are {', '.join(map(str, result.likeliest_steps))}."

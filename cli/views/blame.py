@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from ...replay.difference import spell
+from ...reports.terminal.layout import fit, width
 from ...reports.terminal.style import style
 from ...traffic.text import plural, printable
 from ...trajectory.blame.askers import Argument, Asker
-from ...trajectory.blame.searching import Excerpt
+from ...trajectory.blame.searching import Snippet
 from ...trajectory.blame.sightings import Sighting
 from ...trajectory.blame.trail import Blame
-from .layout import fit, width
 
 _WIDTH = 80
 _LONGEST_NAME = 24
@@ -29,7 +28,8 @@ def blame_lines(blame: Blame) -> Iterator[str]:
     if blame.origin is None:
         yield style(f"{quoted} appears nowhere in this run.")
         return
-    yield style(f"{quoted} came from {_SOURCES[blame.origin.source]}", bold=True)
+    source = "a stub, and no real tool" if blame.origin.stubbed else _SOURCES[blame.origin.source]
+    yield style(f"{quoted} came from {source}", bold=True)
     yield from _sighting(blame.origin, "red")
     if blame.asked_by:
         yield ""
@@ -45,16 +45,17 @@ def blame_lines(blame: Blame) -> Iterator[str]:
         yield from _sighting(hop, "yellow")
 
 
-def match_lines(path: Path, sightings: Sequence[Sighting]) -> Iterator[str]:
-    """Yield what `grep` found in one cassette."""
-    yield style(str(path), bold=True)
+def match_lines(title: str, sightings: Sequence[Sighting]) -> Iterator[str]:
+    """Yield what `grep` found in one run."""
+    yield style(title, bold=True)
     for sighting in sightings:
         yield from _sighting(sighting, "red")
 
 
 def _sighting(seen: Sighting, colour: str) -> Iterator[str]:
-    yield _heading(seen.step, seen.agent, f"{seen.source}: {seen.where}")
-    yield _INDENT + _excerpt(seen.excerpt, colour)
+    mark = " [stubbed]" if seen.stubbed else ""
+    yield _heading(seen.step, seen.agent, f"{seen.source}{mark}: {seen.where}")
+    yield _INDENT + _highlighted(seen.snippet, colour)
 
 
 def _asker(asker: Asker) -> Iterator[str]:
@@ -85,9 +86,9 @@ def _step_name(step: int | None) -> str:
     return "start" if step is None else f"step {step}"
 
 
-def _excerpt(excerpt: Excerpt, colour: str) -> str:
-    match = fit(_one_line(excerpt.match), _WIDTH - len(_INDENT) - 2)
-    before, after = _one_line(excerpt.before).lstrip(), _one_line(excerpt.after).rstrip()
+def _highlighted(snippet: Snippet, colour: str) -> str:
+    match = fit(_one_line(snippet.match), _WIDTH - len(_INDENT) - 2)
+    before, after = _one_line(snippet.before).lstrip(), _one_line(snippet.after).rstrip()
     room = _WIDTH - len(_INDENT) - width(match)
     # The text before the match is reversed while it is cut, so that it loses its start.
     before = fit(before[::-1], max(room // 2, room - width(after)))[::-1]

@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...replay.difference import Difference, spell
-from ...replay.findings import sides
+from ...replay.verdict.findings import sides
+from ...reports.terminal.layout import paragraphs
 from ...reports.terminal.review import excerpt_lines
 from ...reports.terminal.style import style
 from ...traffic.cassette import local
 from ...traffic.text import clip, plural, printable
 from ...traffic.wire.jsontree import format_path
+from ...trajectory.diff.excerpts import excerpts_of
 from ...trajectory.diff.model import Diff, Divergence, Measure
 from ...trajectory.diff.pair import Pair
 from ...trajectory.model import Call
-from .layout import paragraphs
 
 _MOST_STEPS = 20
 _MOST_DIFFERENCES = 6
@@ -37,6 +38,10 @@ def diff_lines(diff: Diff, a: Path, b: Path, *, whole: bool = False) -> Iterator
             yield style(
                 f"{name.upper()} has {steps}: the model has not seen those requests.", "yellow"
             )
+    for name, count in diff.stubbed.items():
+        if count:
+            steps = plural(count, "stubbed step")
+            yield style(f"{name.upper()} has {steps}: no real tool gave those answers.", "yellow")
     changes = diff.changes
     most = None if whole else _MOST_DIFFERENCES
     for pair in changes if whole else changes[:_MOST_STEPS]:
@@ -77,7 +82,7 @@ def _behaviour(divergence: Divergence | None) -> Iterator[str]:
     yield style(f"First divergence in behaviour: {where}", "red", bold=True)
     for change in divergence.changes[:_MOST_IN_HEADLINE]:
         yield from (f"  {line}" for line in paragraphs(change.summary, 78))
-        for excerpt in change.excerpts[:1]:
+        for excerpt in excerpts_of(change)[:1]:
             yield from excerpt_lines(excerpt, " " * 4)
 
 
@@ -92,6 +97,9 @@ def _step(pair: Pair, most: int | None) -> Iterator[str]:
     kind = style(pair.kind.ljust(7), _COLOURS.get(pair.kind, "yellow"), bold=True)
     title = clip(printable(f"{_where(pair)}  {_title(pair.call)}"), 69)
     yield f"  {kind}  {style(title, bold=True)}"
+    for name, call in (("A", pair.a), ("B", pair.b)):
+        if call and call.exchange.stubbed:
+            yield style(f"    [stubbed] in {name}", "yellow")
     if pair.a is None or pair.b is None:
         step = pair.call.step
         for call in (step.tool_calls if step else ())[:most]:
@@ -105,7 +113,7 @@ def _step(pair: Pair, most: int | None) -> Iterator[str]:
 def _title(call: Call) -> str:
     request, step = call.exchange.request, call.step
     if step and call.kind == "model":
-        return "  ".join(filter(None, (step.prompt.model or step.model or step.api, call.agent)))
+        return "  ".join(filter(None, (call.requested_model or step.api, call.agent)))
     if step:
         names = [each.name for message in step.prompt.messages for each in message.tool_calls]
         return " ".join(["MCP", step.prompt.operation or request.method, *names])

@@ -5,14 +5,17 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...replay.findings import Kind, Verdict
+from ...replay.verdict.findings import Kind, Verdict
+from ...reports.terminal.findings import finding_lines
 from ...reports.terminal.style import line, style
-from ...reports.terminal.verdict import finding_lines, summary_lines
+from ...reports.terminal.verdict import summary_lines
+from ...runner import advice, policy
 from ...runner.result import RunResult
 from ...runner.spec import Agent, ExternalAgent
 from ...traffic.redaction.redactor import Redactor
 from ...traffic.text import printable
 from ..terminal import detail, warn
+from .recording import print_contract
 
 _LONGEST_COMMAND = 200
 _ADVICE: dict[Kind, str] = {
@@ -25,10 +28,7 @@ _ADVICE: dict[Kind, str] = {
 def print_replay(result: RunResult) -> None:
     verdict, path = result.verdict, result.spec.plan.path
     assert path
-    if result.contract is not None:
-        from .check import print_results  # Most runs have no contract.
-
-        print_results(path, result.contract, err=True)
+    print_contract(result)
     detail("\n".join(summary_lines(verdict, path)))
     if result.breaks_contract:
         detail(line("the run does not meet its contract", "red"))
@@ -36,8 +36,17 @@ def print_replay(result: RunResult) -> None:
         warn(f"the agent itself exited with {result.exit_code}")
     elif verdict.findings:
         first = verdict.findings[0]
+        if result.exit_code and not policy.has_wrong_call(verdict):
+            # It broke by itself, so no flag and no new recording would help.
+            warn(f"the agent itself exited with {result.exit_code}, which may be the cause")
+            return
+        if policy.has_unseen_steps(verdict, result.spec.plan):
+            detail(f"\n{advice.for_unseen_steps(advice.COMMAND_LINE)}")
         # A new recording would not mend a connection, whose finding has its own cure.
-        if not first.is_about_expectation and first.method != "CONNECT":
+        if result.spec.plan.cassette.is_of_a_service and not first.is_about_expectation:
+            if verdict.served and (first.differences or not first.is_about_a_reply):
+                detail(f"\n{advice.for_a_service(first.is_about_a_reply)}")
+        elif not first.is_about_expectation and first.method != "CONNECT":
             detail("\n".join(_advice(verdict, path, result.spec.agent)))
 
 

@@ -3,28 +3,33 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ...reports.terminal.layout import columns, fit, paragraphs
 from ...reports.terminal.style import style
 from ...traffic.providers.step import Message
 from ...traffic.wire import jsontree
 from ...trajectory import figures
-from ...trajectory.state import AgentState, Snapshot, request_text
+from ...trajectory.state import AgentState, RunState, request_text
 from ...trajectory.tools import result_text
 from ...trajectory.tree import call_name
 from ...trajectory.unescape import legible
-from .layout import columns, fit, paragraphs
-from .tree import arguments_text
+from .tree import tool_text
 
 _LABEL_WIDTH = 11
 
 
-def snapshot_lines(snapshot: Snapshot, steps: int, *, only_changes: bool) -> Iterator[str]:
+def snapshot_lines(snapshot: RunState, steps: int, *, only_changes: bool) -> Iterator[str]:
     call = snapshot.call
     what = "Changes at" if only_changes else "State after"
     title = f"{what} step {call.number} of {steps}: {call_name(call)}"
     yield style(fit(title, columns()), bold=True)
-    if call.kind != "model":
+    if call.turn:
+        yield from _entry("user", call.turn.said or legible(request_text(call)))
+        yield from _entry("service", call.turn.answered)
+    elif call.kind != "model":
         yield from _entry("request", legible(request_text(call)))
         yield from _entry("response", legible(result_text(call) or ""))
+    if call.exchange.stubbed:
+        yield from _entry("stubbed", "a stub gave this answer, and no real tool", "yellow")
     yield from _entry("error", call.error, "red")
     conversations = Counter(agent.name for agent in snapshot.agents)
     for agent in snapshot.agents:
@@ -35,7 +40,7 @@ def snapshot_lines(snapshot: Snapshot, steps: int, *, only_changes: bool) -> Ite
         yield style("reported by the application", "cyan", bold=True)
     for item in snapshot.reported:
         name = f"{item.agent}: {item.name}" if item.agent else item.name
-        yield from _entry("state", f"{name} = {jsontree.dumps(item.value).decode()}")
+        yield from _entry("state", f"{name} = {jsontree.text(item.value)}")
     if not snapshot.agents and not only_changes:
         yield "\nNo model has been called by this step."
 
@@ -58,9 +63,10 @@ def _agent(agent: AgentState, *, several: bool) -> Iterator[str]:
     if agent.reply:
         yield from _entry("reply", _message(agent.reply), "green")
     for tool in agent.tool_calls:
-        called = f"{tool.use.name}({arguments_text(tool.use.arguments)})"
+        called = tool_text(tool.use.name, tool.use.arguments)
         if tool.answered:
-            yield from _entry("answered", f"{called} → {legible(tool.result or '')}")
+            mark = "[stubbed] " if tool.use.is_stubbed else ""
+            yield from _entry("answered", f"{called} → {mark}{legible(tool.result or '')}")
         else:
             yield from _entry("pending", called, "yellow")
     if agent.totals.model_calls:
@@ -72,7 +78,7 @@ def _agent(agent: AgentState, *, several: bool) -> Iterator[str]:
 def _message(message: Message) -> str:
     parts = [f"(thinking) {message.reasoning}" if message.reasoning else "", message.text]
     parts += [f"({attachment.kind})" for attachment in message.attachments]
-    parts += [f"calls {c.name}({arguments_text(c.arguments)})" for c in message.tool_calls]
+    parts += [f"calls {tool_text(c.name, c.arguments)}" for c in message.tool_calls]
     parts += [legible(result.text) for result in message.tool_results]
     return "\n".join(filter(None, parts))
 

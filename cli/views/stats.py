@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...reports.review import phrases
+from ...reports.review.outline import cost, tokens
+from ...reports.terminal.layout import fit, room_for, table
 from ...reports.terminal.style import style
-from ...traffic.text import plural, printable
+from ...traffic.text import first_few, plural, printable
 from ...trajectory import figures
 from ...trajectory.review.stats import Stats, Sums
-from .layout import columns, fit, width
 
 _MOST_ROWS = 10
 _FIGURES = ("errors", "stale", "time", "tokens", "cost")
@@ -35,15 +35,15 @@ def _notes(stats: Stats) -> Iterator[str]:
     if unpriced := stats.total.totals.without_cost:
         yield f"The cost of {plural(unpriced, 'model call')} is unknown."
     if stale := [sums.name for sums in stats.cassettes if sums.stale]:
-        yield f"Stale steps are in {phrases.first_few(stale, 2)}."
+        yield f"Stale steps are in {first_few(stale, 2)}."
         yield "`wiretape update --stale` records them again."
     if stats.cut_off:
-        yield f"Cut off, so counted in part: {phrases.first_few(stats.cut_off, 2)}."
+        yield f"Cut off, so counted in part: {first_few(stats.cut_off, 2)}."
 
 
 def _row(sums: Sums) -> list[str]:
     counts = [f"{count:,}" for count in (sums.count, sums.errors, sums.stale)]
-    return [sums.name, *counts, _time(sums), phrases.tokens(sums.totals), phrases.cost(sums.totals)]
+    return [sums.name, *counts, _time(sums), tokens(sums.totals), cost(sums.totals)]
 
 
 def _tool_row(sums: Sums) -> list[str]:
@@ -61,24 +61,15 @@ def _time(sums: Sums) -> str:
 
 def _table(
     heads: list[str], rows: Sequence[list[str]], most: int | None, total: list[str] | None = None
-) -> Iterator[str]:
-    shown = rows[:most]
-    everything = [heads, *shown, total or heads]
-    widths = [max(len(row[n]) for row in everything) + 2 for n in range(1, len(heads))]
-    longest_name = max(width(printable(row[0])) for row in everything)
-    name_width = max(min(longest_name, columns() - sum(widths)), 12)
-
-    def line(row: list[str]) -> str:
-        name = _end_of(row[0], name_width)
-        cells = [cell.rjust(room) for cell, room in zip(row[1:], widths, strict=True)]
-        return name + " " * (name_width - width(name)) + "".join(cells)
-
-    yield style(line(heads), dim=True)
-    yield from map(line, shown)
-    if len(shown) < len(rows):
-        yield style(f"and {len(rows) - len(shown)} more; --all prints them", dim=True)
-    if total and len(rows) > 1:
-        yield style(line(total), bold=True)
+) -> list[str]:
+    totals = [total] if total and len(rows) > 1 else []
+    shown = [heads, *rows[:most], *totals]
+    room = max(room_for(shown, 0), 12)
+    lines = table([[_end_of(name, room), *cells] for name, *cells in shown], figures=True)
+    last = [style(lines.pop(), bold=True)] if totals else []
+    if most and len(rows) > most:
+        lines.append(style(f"and {len(rows) - most} more; --all prints them", dim=True))
+    return lines + last
 
 
 def _end_of(name: str, room: int) -> str:

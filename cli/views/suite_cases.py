@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import click
-
-from ...reports.ci.cases import Case, Place, Suite
-from ...reports.ci.places import Places
+from ...replay.verdict.causes import SharedCause
+from ...replay.verdict.findings import Finding
+from ...reports.ci.cases import Case, CaseGroup, FileLine
+from ...reports.ci.cases_of import passed_case
+from ...reports.ci.exchange_lines import ExchangeLines
+from ...reports.terminal.findings import cause_lines, who
+from ...reports.terminal.style import unstyled
 from ...runner.suites.attempts import Attempt
-from ...runner.suites.problems import Problem, SharedProblem
 from ...runner.suites.testing import status_of
-from .suite import shared_lines, who
 
 
 class SuiteCases:
@@ -22,27 +23,24 @@ class SuiteCases:
         self._folder = Path(os.path.relpath(folder))
         self._cases: dict[str, Case] = {}
 
-    def add(self, attempt: Attempt, problems: list[Problem]) -> None:
+    def add(self, attempt: Attempt, problems: list[Finding]) -> None:
         """Call this in the suite's folder."""
         name, path, result = attempt.run.name, attempt.run.cassette, attempt.result
-        place = Place(self._folder / path)
+        place = FileLine(self._folder / path)
         if not problems:
             assert result
-            served = f"{result.verdict.served} of {result.verdict.recorded} recorded calls served"
-            self._cases[name] = Case(name, "pass", served, place, result.verdict.notes)
+            self._cases[name] = passed_case(name, result.verdict, place)
             return
-        message = problems[0].message
-        if cause := problems[0].cause:
-            finding = cause.finding
-            message = f"{finding.headline} {finding.message}"
-            place = replace(place, line=Places(path).of(finding.exchange).line)
+        first = problems[0]
+        message = first.message if first.is_mishap else f"{first.headline} {first.message}"
+        place = replace(place, line=ExchangeLines(path).of(first.exchange).line)
         self._cases[name] = Case(name, status_of(problems), message, place)
 
-    def as_suite(self, problems: Sequence[SharedProblem]) -> Suite:
+    def as_group(self, problems: Sequence[SharedCause]) -> CaseGroup:
         cases = dict(self._cases)
         for shared in problems:
             first, *others = shared.names
-            told = [click.unstyle(line) for line in shared_lines(shared)][2:]
+            told = list(unstyled(cause_lines(shared.finding)))
             if others:
                 told.append(f"The same in {who(others)}.")
             cases[first] = replace(cases[first], details=(*cases[first].details, *told))
@@ -51,4 +49,4 @@ class SuiteCases:
                 cases[name] = replace(case, is_told_elsewhere=True)
         rarest_first = dict.fromkeys(name for shared in problems for name in shared.names)
         names = [*rarest_first, *sorted(cases.keys() - rarest_first.keys())]
-        return Suite("test", "the suite", tuple(cases[name] for name in names))
+        return CaseGroup("test", "the suite", tuple(cases[name] for name in names))

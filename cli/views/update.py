@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from ...reports.terminal.findings import who
 from ...reports.terminal.style import line, style
-from ...runner.budget import Budget
+from ...runner import advice
 from ...runner.suites.updating import Need, Survey, Update
-from ...traffic.text import plural
+from ...traffic.text import plural, shortened
 from ...traffic.wire.jsontree import Json
-from .suite import problems_json, who
+from .suite import problems_json
 
 _MOST_LISTED = 15
 
@@ -18,15 +19,17 @@ def estimate_lines(survey: Survey, *, whole: bool) -> Iterator[str]:
         yield line("no run needs a live call")
         return
     if whole:
-        for need in needs[:_MOST_LISTED]:
-            yield style(f"  {need.run.name}: {_described(need)}")
-        if more := len(needs[_MOST_LISTED:]):
-            yield f"  and {more} more"
+        for text in shortened(needs, _MOST_LISTED, lambda n: f"{n.run.name}: {_described(n)}"):
+            yield style(f"  {text}")
     known = [need for need in needs if need.calls is not None]
     if known:
         calls = plural(sum(need.calls or 0 for need in known), "live call")
         runs = plural(len(known), "run")
-        yield line(f"{runs} to update: about {calls}, for {_cost_of(known)}", "yellow")
+        if reusable := sum(need.reusable for need in known):
+            yield line(f"{runs} to update: up to {calls}, for {_cost_of(known)}", "yellow")
+            yield line(f"{reusable} of those will not be made if their request is unchanged")
+        else:
+            yield line(f"{runs} to update: about {calls}, for {_cost_of(known)}", "yellow")
     if missing := len(needs) - len(known):
         runs = plural(missing, "run")
         yield line(f"{runs} to record for the first time: calls and cost unknown", "yellow")
@@ -36,7 +39,11 @@ def summary_lines(survey: Survey, update: Update) -> Iterator[str]:
     if update.saved:
         yield line(f"updated {who(sorted(update.saved))}", "green")
     if survey.needs:
-        yield line(spending(update.budget))
+        yield line(update.budget.describe())
+    if update.reused:
+        yield line(
+            advice.for_reused(update.reused, update.budget.model_calls, update.reused_loosely)
+        )
     if survey.unchanged:
         yield line(f"{plural(len(survey.unchanged), 'run')} matched, with no live call")
     if survey.failed:
@@ -45,16 +52,6 @@ def summary_lines(survey: Survey, update: Update) -> Iterator[str]:
         yield line(f"stopped, because {update.budget.stopped}", "red")
     if update.left:
         yield line(f"left as it was: {who(update.left)}", "red")
-
-
-def spending(budget: Budget) -> str:
-    calls = plural(budget.calls, "live call")
-    if budget.unpriced and not budget.spent:
-        return f"made {calls}, of unknown cost"
-    if budget.unpriced:
-        unknown = plural(budget.unpriced, "call")
-        return f"made {calls}, for ${budget.spent:.4f} and {unknown} of unknown cost"
-    return f"made {calls}, for ${budget.spent:.4f}"
 
 
 def survey_json(survey: Survey) -> dict[str, Json]:
@@ -67,6 +64,7 @@ def survey_json(survey: Survey) -> dict[str, Json]:
                 "from_step": need.first_live + 1,
                 "calls": need.calls,
                 "cost": need.cost,
+                "reusable": need.reusable,
             }
         )
     return {
@@ -85,7 +83,9 @@ def update_json(survey: Survey, update: Update) -> dict[str, Json]:
         "left": [*update.left],
         "stopped": budget.stopped if update.left else None,
         "live_calls": budget.calls,
-        "cost": None if budget.unpriced else budget.spent,
+        "reused": update.reused,
+        "reused_loosely": update.reused_loosely,
+        "cost": budget.cost,
     }
 
 
@@ -94,7 +94,7 @@ def _described(need: Need) -> str:
         return "not recorded yet"
     if need.calls == 0:
         return "only its result changed; no live call"
-    calls = plural(need.calls, "call")
+    calls = ("up to " if need.reusable else "") + plural(need.calls, "call")
     return f"{need.why}; live from step {need.first_live + 1}: {calls}, {_cost_of([need])}"
 
 

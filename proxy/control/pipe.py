@@ -8,14 +8,15 @@ A test makes three control calls, and over HTTP they would take longer than its 
 
 import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from ...addons.control import INTERNAL_ERROR, Control
+from ...replay.answering.made_up import INTERNAL_ERROR
 from ...traffic.errors import reason_for
 from ...traffic.limits import BODY_BYTES
+from .api import Endpoint, call
 
 
-async def serve_pipe(control: Control, fail: Callable[[str], None]) -> None:
+async def serve_pipe(endpoints: Mapping[str, Endpoint], fail: Callable[[str], None]) -> None:
     """Answer until stdin closes, as it does however the other end stops."""
     reader = asyncio.StreamReader(limit=BODY_BYTES)
     protocol = asyncio.StreamReaderProtocol(reader)
@@ -23,7 +24,7 @@ async def serve_pipe(control: Control, fail: Callable[[str], None]) -> None:
     while line := await reader.readline():
         number, endpoint, body = line.split(b" ", 2)
         try:
-            response = await control.call(f"POST {endpoint.decode()}", body)
+            response = await call(endpoints, f"POST {endpoint.decode()}", body)
         except Exception as error:  # One test's trouble must not cost the others their proxy.
             fail(reason_for(error))
             response = INTERNAL_ERROR

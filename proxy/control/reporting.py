@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 from annotated_types import Ge, Le, MinLen
 
-from ...addons.control import Endpoint
-from ...replay import answers
-from ...session.recorder import PendingExchange
-from ...session.session import ActiveSession, Session
-from ...traffic.cassette import local
-from ...traffic.cassette.model import Document, Event, Request, Response
+from ...replay.answering import made_up
+from ...session.call import AgentCall
+from ...session.session import ActiveSession
+from ...traffic.cassette import from_spans, local
+from ...traffic.cassette.model import Document, Event, Request, Response, header
 from ...traffic.errors import WiretapeError
 from ...traffic.providers.shapes import obj, string
 from ...traffic.validation import FORBID_EXTRA, validated
 from ...traffic.wire import jsontree
 from ...traffic.wire.jsontree import Json
+from .api import Endpoint
 
 type _Name = Annotated[str, MinLen(1)]
 
@@ -50,6 +50,7 @@ class _ToolCall:
     name: _Name
     arguments: dict[str, Any] = field(default_factory=dict[str, Any])
     agent: str | None = None
+    conversation: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class _ToolResult:
 class Reporting:
     def __init__(self, active: ActiveSession) -> None:
         self._active = active
-        self._running: dict[str, tuple[Session, PendingExchange | None]] = {}
+        self._running: dict[str, AgentCall] = {}
         self.endpoints: dict[str, Endpoint] = {
             "POST span": self._span,
             "POST state": self._state,
@@ -89,36 +90,31 @@ class Reporting:
         return {}
 
     async def _call(self, body: dict[str, Json]) -> Json | Response:
-        call, session = validated(_ToolCall, body, "tools/call"), self._active.session
-        request = Request(local.METHOD, local.tool_url(call.name), body=Document(call.arguments))
-        pending = None
-        if session.records(request):
-            pending = session.recorder.begin(request, agent=call.agent)
-        answer = await session.answer(request)
+        tool = validated(_ToolCall, body, "tools/call")
+        request = Request(local.METHOD, local.tool_url(tool.name), body=Document(tool.arguments))
+        call = AgentCall(self._active.session, request, tool.agent)
+        call.conversation = (tool.conversation or "").strip() or None
+        call.begin()
+        answer = await call.ask()
         if answer is None:
             ticket = secrets.token_hex(8)
-            self._running[ticket] = session, pending
+            self._running[ticket] = call
             return {"run": True, "call": ticket}
         if not answer.counts and answer.response:
-            if pending:
-                session.recorder.discard(pending)
             return answer.response
         response = answer.response
         if response is None or answer.chunks:
             message = "the tool did not finish"
-            response = answers.json_response({"type": "TimeoutError", "message": message}, 500)
-        if pending:
-            session.recorder.whole(pending, response)
+            response = made_up.json_response({"type": "TimeoutError", "message": message}, 500)
+        call.end_with(response)
         return _replayed(response)
 
     async def _result(self, body: dict[str, Json]) -> Json:
         result = validated(_ToolResult, body, "tools/result")
         if result.call not in self._running:
             raise WiretapeError("tools/result: `call` is not that of a tool that is running")
-        session, pending = self._running.pop(result.call)
-        if pending:
-            value, status = (result.exception, 500) if result.exception else (result.result, 200)
-            session.recorder.whole(pending, answers.json_response(value, status))
+        value, status = (result.exception, 500) if result.exception else (result.result, 200)
+        self._running.pop(result.call).end_with(made_up.json_response(value, status))
         return {}
 
 
@@ -127,6 +123,8 @@ def _replayed(response: Response) -> Json:
         value = jsontree.loads(response.body)
     except ValueError:
         raise WiretapeError("the cassette holds a result for this tool that is not JSON") from None
+    if header(response.headers, from_spans.MARKS) == from_spans.TEXT_OR_VALUE:
+        return {"run": False, "result": value, "text": response.body.decode()}
     if response.status < 400:
         return {"run": False, "result": value}
     described: Json = {

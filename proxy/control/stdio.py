@@ -5,8 +5,8 @@ import os
 import re
 from contextlib import suppress
 
-from ...addons.control import Endpoint
-from ...session.channel import Channel, Channels, accepted, reason_in
+from ...session.call import AgentCall
+from ...session.channel import Channel, Channels, reason_in
 from ...session.playback import Answer
 from ...session.stream_server import StreamServer
 from ...traffic.cassette import channel
@@ -15,6 +15,7 @@ from ...traffic.cassette.model import Request
 from ...traffic.errors import WiretapeError
 from ...traffic.routes import PROVIDERS
 from ...traffic.wire.jsontree import Json
+from .api import Endpoint
 
 _LAST_WORDS = 1.0
 """Seconds to wait, once the client has closed its end, for recorded messages to fall due."""
@@ -30,17 +31,15 @@ class Stdio:
         assert self._streams.address
         if not isinstance(name := body.get("name"), str) or not _NAME.fullmatch(name):
             raise WiretapeError("a server's name takes letters, digits, and inside it _ . and -")
-        request = Request("GET", f"mcp://{name.lower()}/")
-        session = self._channels.active.session
-        pending = session.recorder.begin(request) if session.records(request) else None
-        answer = await session.answer(request)
+        call = AgentCall(self._channels.active.session, Request("GET", f"mcp://{name.lower()}/"))
+        call.begin()
+        answer = await call.ask()
         response = answer.response if answer else None
         if answer and (response is None or response.status != 200 or answer.chunks is None):
-            if pending:
-                session.recorder.discard(pending)
-            raise WiretapeError(reason_in(response, session).removeprefix("wiretape: "))
-        link = self._channels.open(session, request, response, pending)
-        accepted(link, 200)
+            call.discard()
+            raise WiretapeError(reason_in(response, call.session).removeprefix("wiretape: "))
+        link = self._channels.open(call, response)
+        link.accept(200)
         bridge = body.get("pid")
         pipes = _Pipes(link, answer, bridge if isinstance(bridge, int) and link.is_live else None)
         path = self._streams.ticket(pipes.serve)
@@ -84,7 +83,7 @@ class _Pipes:
                     has_left = True
                     self._write(b".")
                 else:
-                    await self._last_words()
+                    await self._end_of_stderr()
         except ValueError:
             link.session.fail(f"a message of {link.opening.url} is larger than the limit")
         finally:
@@ -109,7 +108,7 @@ class _Pipes:
         elif self._chunks:
             self._write(b"!", b"0")
 
-    async def _last_words(self) -> None:
+    async def _end_of_stderr(self) -> None:
         if self._owed > 0:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._all_delivered.wait(), _LAST_WORDS)

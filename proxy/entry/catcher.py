@@ -11,15 +11,15 @@ from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any, Literal
 
-from ...addons.control import Endpoint
-from ...addons.direct import LiveServers
-from ...addons.origin import Origin
+from ...mitm.origin import Origin
 from ...session.connections import Link
+from ...session.own_servers import LiveServers
 from ...session.session import ActiveSession
 from ...traffic.cassette.model import Request
 from ...traffic.errors import WiretapeError
 from ...traffic.passing import spelled_address
 from ...traffic.wire.jsontree import Json
+from ..control.api import Endpoint
 from .datagrams import Datagrams
 from .destination import DNS_PORT, Destination, is_address_here
 from .entrance import Entrance
@@ -116,17 +116,17 @@ class Catcher:
     def admit_datagram(self, to: Destination) -> bool:
         session = self.active.session
         if entry := to.passing_entry(self.passed):
-            session.count_passed(entry)
+            session.mode.count_passed(entry)
             return True
         return session.admit(self.entrance.link_to(to, "udp"))
 
     def note_local_datagrams(self, to: Destination) -> None:
         """List it if it has a server. A resolver connects to any port, and sends nothing."""
         if self._servers.has_other_udp_server(to.port):
-            self.active.session.list_link(self.entrance.link_to(to, "udp"))
+            self.active.session.mode.list_link(self.entrance.link_to(to, "udp"))
 
     def note_unix_socket(self, path: str, process: str) -> None:
-        self.active.session.list_link(Link("unix", path, 0, process, "machine"))
+        self.active.session.mode.list_link(Link("unix", path, 0, process, "machine"))
 
     def admit_unreadable(self, process: str) -> bool:
         """Tell whether a process may connect, though nobody can see where to."""
@@ -138,13 +138,13 @@ class Catcher:
             f"was opened by {process}, which wiretape may not look into, as it runs as another "
             "user. Run it as this user, give wiretape CAP_SYS_PTRACE, or use --no-seal"
         )
-        session.refuse_connection(Request("CONNECT", "tcp://unknown"), reason)
+        session.mode.refuse_connection(Request("CONNECT", "tcp://unknown"), reason)
         return False
 
     def _way_to_passed(self, to: Destination) -> Way:
         if is_made_up(to.host):
             return "caught"  # Only the user's proxy can reach it.
-        self.active.session.count_passed(to.passing_entry(self.passed) or "")
+        self.active.session.mode.count_passed(to.passing_entry(self.passed) or "")
         return "direct"
 
     async def _serve_door(self, door: socket.socket, to: Destination, origin: Origin) -> None:

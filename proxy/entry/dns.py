@@ -51,12 +51,12 @@ def _may_be_passed_on(question: Question, names: Names, session: Session) -> boo
         return False
     host = ".".join(label for label in question.name.split(".") if not label.startswith("_"))
     if entry := names.passing_entry(host, session):
-        session.count_passed(entry)
+        session.mode.count_passed(entry)
         return True
     if question.type in _ACTED_ON:
         kind = types.to_str(question.type)
         note = f"a replay finds no {kind} record for {question.name}, unless --pass names {host}"
-        session.add_note(session.redact(note))
+        session.mode.note(session.mode.redact(note))
     return not session.mode.is_offline
 
 

@@ -13,9 +13,9 @@ from dataclasses import replace
 from typing import Literal
 
 from ...addons.access import Access
-from ...addons.direct import LiveServers
-from ...addons.origin import Origin
+from ...mitm.origin import Origin
 from ...session.connections import Link
+from ...session.own_servers import LiveServers
 from ...session.session import ActiveSession, Session
 from ...traffic.cassette.model import Request
 from ...traffic.passing import passing_entry, spelled_address
@@ -211,7 +211,7 @@ class Entrance:
         """Relay what is not for mitmproxy, if it may go on."""
         session = self._session_of(origin)
         if entry := to.passing_entry(self._servers.passed):
-            session.count_passed(entry)
+            session.mode.count_passed(entry)
         elif not self._is_unsealed(to) and not session.admit(self.link_to(to, "tcp")):
             return
         with suppress(OSError):

@@ -13,6 +13,7 @@ from pathlib import Path
 from ...session.session import Session
 from ...traffic.passing import covers_host
 from ...traffic.proxies import Proxies
+from ...traffic.wire import utf8
 from .destination import Destination, is_this_machine, plain_address
 
 _MADE_UP = "192.88.99."
@@ -59,11 +60,11 @@ class Names:
         if self.passing_entry(name, session):
             found = await _from_the_system(name)
             return found or (_made_up(name) if self._has_proxy(name) else ())
-        if recorded or (recorded is not None and session.mode.is_offline):
-            return recorded
-        if name == socket.gethostname().lower() and session.mode.is_offline:
-            return ("127.0.0.1",)
-        found = () if session.mode.is_offline else await _from_the_system(name)
+        if session.mode.is_offline:
+            if recorded is not None:
+                return recorded
+            return ("127.0.0.1",) if name == socket.gethostname().lower() else _made_up(name)
+        found = recorded or await _from_the_system(name)
         # A call that fails here would never be seen. And behind a proxy, only that knows names.
         if not found and recorded is None and (session.mode.replays or self._has_proxy(name)):
             return _made_up(name)
@@ -109,7 +110,7 @@ def is_made_up(address: str) -> bool:
 
 
 def _made_up(name: str) -> tuple[str, ...]:
-    return (f"{_MADE_UP}{2 + zlib.crc32(name.encode(errors='replace')) % 252}",)
+    return (f"{_MADE_UP}{2 + zlib.crc32(utf8.encode(name)) % 252}",)
 
 
 async def _from_the_system(name: str) -> tuple[str, ...]:

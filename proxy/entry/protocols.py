@@ -10,7 +10,7 @@ from typing import Literal
 from mitmproxy.net.http.url import parse_authority
 from mitmproxy.proxy.layers.tls import HTTP_ALPNS, parse_client_hello
 
-from ...addons.wires import REQUEST_LINE
+from ...mitm.wires import REQUEST_LINE
 from .streams import Stream
 
 _TLS_HANDSHAKE = b"\x16\x03"

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from ...traffic.passing import spelled_address
 from ...traffic.proxies import Proxy
+from ...traffic.wire import utf8
 
 _PIECE = 1 << 16
+_MOST_AT_ONCE = 1 << 20
 
 
 @dataclass
@@ -30,12 +32,13 @@ class Stream:
         self.has_ended = not data
         return bool(data)
 
-    async def read(self, size: int) -> bytes:
-        """Read as from a `StreamReader`, beginning with what has been seen."""
-        if not self.seen:
-            return await self.reader.read(size)
-        data, self.seen = self.seen[:size], self.seen[size:]
-        return data
+    async def read(self, _size: int = 0) -> bytes:
+        """Read all that has come, beginning with what has been seen.
+
+        mitmproxy asks for 64 kB at a time, and would take each piece through all of its layers.
+        """
+        data, self.seen = self.seen, b""
+        return data or await self.reader.read(_MOST_AT_ONCE)
 
     def close(self) -> None:
         self.writer.close()
@@ -51,7 +54,7 @@ async def open_stream(host: str, port: int, proxy: Proxy | None) -> Stream:
     lines = [f"CONNECT {address} HTTP/1.1", f"Host: {address}"]
     if proxy.authorization:
         lines.append(f"Proxy-Authorization: {proxy.authorization}")
-    stream.writer.write("\r\n".join([*lines, "\r\n"]).encode(errors="replace"))
+    stream.writer.write(utf8.encode("\r\n".join([*lines, "\r\n"])))
     while b"\r\n\r\n" not in stream.seen and await stream.see_more():
         pass
     head, _, stream.seen = stream.seen.partition(b"\r\n\r\n")
@@ -68,7 +71,7 @@ async def relay(client: Stream, server: Stream) -> None:
 
 async def _pass_on(source: Stream, target: Stream) -> None:
     try:
-        while data := await source.read(_PIECE):
+        while data := await source.read():
             target.writer.write(data)
             await target.writer.drain()
         target.writer.write_eof()

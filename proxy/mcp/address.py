@@ -7,7 +7,6 @@ variable, since WIRETAPE_HOME and TMPDIR are filtered out too.
 import fcntl
 import os
 import stat
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -96,13 +95,10 @@ def _sweep() -> None:
 
 
 def _ancestors() -> Iterator[int]:
+    import psutil  # Every run loads this module, and only a bridge needs that.
+
     pid = os.getppid()
-    while pid > 0:
-        yield pid
-        try:
-            if Path("/proc/self").exists():
-                pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-            else:
-                pid = int(subprocess.check_output(["/bin/ps", "-o", "ppid=", "-p", str(pid)]))
-        except (OSError, subprocess.CalledProcessError):
-            return
+    with suppress(psutil.Error):
+        while pid > 0:
+            yield pid
+            pid = psutil.Process(pid).ppid()

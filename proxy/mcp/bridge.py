@@ -22,6 +22,7 @@ from queue import SimpleQueue
 
 from ...traffic.errors import WiretapeError
 from ...traffic.text import printable
+from ...traffic.wire import utf8
 from .address import Address
 
 
@@ -75,7 +76,7 @@ def _obey(lines: Iterable[bytes], inbox: SimpleQueue[bytes | None]) -> int:
                 sys.stdout.buffer.write(data)
                 sys.stdout.buffer.flush()
             elif mark == b"!":
-                code, _, reason = data.decode(errors="replace").strip().partition(" ")
+                code, _, reason = utf8.decode(data).strip().partition(" ")
                 if reason:
                     print(
                         "wiretape:", printable(reason.removeprefix("wiretape: ")), file=sys.stderr

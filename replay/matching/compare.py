@@ -61,6 +61,9 @@ class Judge:
         """Choose which of an array's remaining items `actual` is compared with."""
         return 0
 
+    def note_paired(self, path: JsonPath, recorded_index: int) -> None:
+        """Learn which recorded item the live one at this path is about to be compared with."""
+
     def trial(self) -> Self:
         """Return a copy to try a pairing on, so that what it remembers can be thrown away."""
         return self
@@ -180,6 +183,7 @@ class _Walk:
     ) -> Iterator[Difference]:
         for i, j in pairs:
             if i is not None and j is not None:
+                self.judge.note_paired((*path, j), i)
                 yield from self.values((*path, j), recorded[i], actual[j])
             elif j is not None:
                 yield from self.values((*path, j), ABSENT, actual[j])
@@ -222,7 +226,7 @@ class _Walk:
         """Pair each item of the shorter stretch, in order, with the one that is most like it."""
 
         def distance(i: int, j: int) -> int:
-            return weight(self._trial().values((*path, j), recorded[i], actual[j]))
+            return weight(self._trial()._items(path, recorded, actual, [(i, j)]))
 
         pairs: list[_Pair] = []
         while old and new:

@@ -12,17 +12,18 @@ from email.utils import format_datetime, parsedate_to_datetime
 
 from ...traffic.redaction import stand_ins
 from ...traffic.wire.edits import Edit
+from ...traffic.wire.late_regex import late_regex
 
-_MASKED_TOKEN = re.compile(
+_MASKED_TOKEN = late_regex(
     rf"""(?i:token|jwt|secret_?access_?key|client_?secret)\W{{1,12}}(?:value\W{{1,12}})?"""
     rf"(?:[\w-]+\.[\w-]+\.)?{stand_ins.PLACEHOLDER}"
 )
-_EXPIRY = re.compile(
+_EXPIRY = late_regex(
     r"""(?i)["<&](?:\w{0,24}expir(?:es|y|ation|e)_?(?:on|at|time|date|timestamp)?|exp"""
     r"""|not_?(?:before|after)|valid_?until|issued_?at)(?:\\*"\s*:\s*\\*"?|>|=)"""
     r"(?:(?P<epoch>[12]\d{9})(?:\d{3})?(?!\d)|(?P<iso>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d))"
 )
-_COOKIE_EXPIRY = re.compile(r"(?i)(?<=expires=)\w+, \d\d[ -]\w+[ -]\d+ [\d:]+ GMT")
+_COOKIE_EXPIRY = late_regex(r"(?i)(?<=expires=)\w+, \d\d[ -]\w+[ -]\d+ [\d:]+ GMT")
 
 
 class Expiry:

@@ -3,7 +3,6 @@
 Every header is, but those in `traffic/bookkeeping.py`. Of a credential, only the scheme is.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -18,6 +17,7 @@ from ...traffic.redaction.names import is_credential_header
 from ...traffic.redaction.redactor import SCHEME
 from ...traffic.redaction.secrets import DUMMY_KEY, PLACEHOLDER
 from ...traffic.wire.jsontree import Json
+from ...traffic.wire.late_regex import late_regex
 
 PRESENT = "(present)"
 
@@ -31,10 +31,10 @@ _MEANS_NO_CHOICE = {
 }
 _SETS = ("accept", "anthropic-beta", "openai-beta", "prefer", "cache-control")
 """Each is a list in which the order means nothing."""
-_OF_A_LOGIN = re.compile(r"oauth-[\d-]+")
+_OF_A_LOGIN = late_regex(r"oauth-[\d-]+")
 """Anthropic's flag for a token in place of a key."""
-_SAYS_NOTHING = re.compile(r"""(?i);\s*(boundary=[^;]*|charset="?utf-8"?)""")
-_COOKIE_OF_NO_APP = re.compile(r"__cf\w+|_cfuvid|cf_clearance|AWSALB\w*|_ga(_\w+)?|_gid")
+_SAYS_NOTHING = late_regex(r"""(?i);\s*(boundary=[^;]*|charset="?utf-8"?)""")
+_COOKIE_OF_NO_APP = late_regex(r"__cf\w+|_cfuvid|cf_clearance|AWSALB\w*|_ga(_\w+)?|_gid")
 _LEFT_OUT_BY_RECORDERS = ("accept", "content-type")
 
 
@@ -96,17 +96,21 @@ class ComparedHeaders:
 
     def _scheme(self, name: str, value: str, request: Request) -> str:
         """Return the scheme that a credential counts as having, if the cassette can judge it."""
-        recorded = self._schemes.get((_host(request), name))
-        if not recorded:
+        by_path = self._schemes.get((_host(request), name))
+        if not by_path:
             return ""
-        scheme = _scheme_of(value)
-        has_dummy = (_host(request), name) in self._with_dummy or not header(request.headers, name)
-        # A variable may hold the scheme too, and a model's SDK picks one by the kind of its key.
-        if (has_dummy and is_to_a_model(request)) or (
-            not scheme and (has_dummy or "dummy" in value)
-        ):
-            return recorded.get(urlsplit(request.url).path) or next(iter(recorded.values()))
-        return scheme
+        if self._is_scheme_up_to_the_dummy(name, value, request):
+            return by_path.get(urlsplit(request.url).path) or next(iter(by_path.values()))
+        return _scheme_of(value)
+
+    def _is_scheme_up_to_the_dummy(self, name: str, value: str, request: Request) -> bool:
+        """Tell whether our dummy key, and not the agent, may be why a scheme is as it is."""
+        stands_for_another = not header(request.headers, name)
+        has_dummy = stands_for_another or (_host(request), name) in self._with_dummy
+        if has_dummy and is_to_a_model(request):
+            return True  # A model's SDK picks the scheme by the kind of its key.
+        # The real variable may hold the scheme too, and the dummy in its place has none.
+        return not _scheme_of(value) and (has_dummy or "dummy" in value)
 
     def _cookies(self, request: Request) -> dict[str, Json]:
         # Whether a model's SDK keeps cookies depends on how it was pointed at the proxy.

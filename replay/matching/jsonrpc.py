@@ -9,6 +9,7 @@ from ...traffic.cassette import channel, grpc
 from ...traffic.cassette.model import Document, Exchange, Request, header
 from ...traffic.wire import jsontree
 from ...traffic.wire.jsontree import Json
+from ...traffic.wire.late_regex import late_regex
 
 type Ids = dict[tuple[str, bytes], Json]
 """Live values, by the name and the recorded spelling of an `id` or a `progressToken`."""
@@ -19,8 +20,9 @@ type _Requests = dict[tuple[str, bytes], list[int]]
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 _ANY_ID = "(any)"
 _PER_CALL_META = ("progressToken", "traceparent", "tracestate", "baggage")
-_LINE = re.compile(rb"^(data: ?|)([{\[].*?)(?=\r?$)", re.MULTILINE)
-_EVENT_END = re.compile(rb"\r?\n\r?\n|(?<=\})\r?\n(?=\{|\Z)")
+_LINE = late_regex(rb"^(data: ?|)([{\[].*?)(?=\r?$)", re.MULTILINE)
+_ENDPOINT = late_regex(rb"^event: ?endpoint\r?$", re.MULTILINE)
+_EVENT_END = late_regex(rb"\r?\n\r?\n|(?<=\})\r?\n(?=\{|\Z)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +131,11 @@ def _requests_of_session(exchanges: Sequence[Exchange], stream: int) -> _Request
     requests: _Requests = {}
     for index, exchange in enumerate(exchanges):
         its_calls = calls(exchange.request)
-        if index == stream or not its_calls or not _same_session(exchanges[stream], exchange):
+        if (
+            index == stream
+            or not its_calls
+            or not same_session(exchanges[stream], exchange.request)
+        ):
             continue
         for call in its_calls:
             for name, value in _ids(call):
@@ -154,11 +160,18 @@ def _request_named_by(
     return None
 
 
-def _same_session(stream: Exchange, other: Exchange) -> bool:
+def carries_results(stream: Exchange) -> bool:
+    """Tell whether it is a channel, or the stream of MCP's older transport."""
+    if stream.request.method != "GET" or stream.response is None:
+        return False
+    return channel.is_opening(stream) or bool(_ENDPOINT.search(stream.response.body[:1024]))
+
+
+def same_session(stream: Exchange, other: Request) -> bool:
     if channel.is_opening(stream):
-        return channel.was_sent_on(stream, other.request)
-    ours, theirs = urlsplit(stream.request.url), urlsplit(other.request.url)
-    sessions = {header(e.request.headers, "mcp-session-id") for e in (stream, other)}
+        return channel.was_sent_on(stream, other)
+    ours, theirs = urlsplit(stream.request.url), urlsplit(other.url)
+    sessions = {header(each.headers, "mcp-session-id") for each in (stream.request, other)}
     # The older transport names its session in the URL that the stream's first event gives.
     opening = stream.response.body[:2000] if stream.response else b""
     is_named = b"endpoint" not in opening or theirs.query.encode() in opening

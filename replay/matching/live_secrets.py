@@ -18,17 +18,18 @@ from ...traffic.redaction.redactor import Redactor
 from ...traffic.redaction.secrets import DUMMY_KEY
 from ...traffic.redaction.stand_ins import MARK, PLACEHOLDER, STAND_IN, passes_check
 from ...traffic.redaction.values import is_distinctive, is_file
-from ...traffic.wire import protobuf
+from ...traffic.wire import protobuf, utf8
 from ...traffic.wire.edits import Edit
 from ...traffic.wire.jsontree import Json, JsonPath
+from ...traffic.wire.late_regex import late_regex
 from ..reasons import conversation
-from ..reasons.excuse import Excuse, Mismatch
+from ..reasons.explanation import Explanation, Mismatch
 from ..reasons.origins import field_name
 
 _LONGEST_STAND_IN = 340
 _SHORTEST_EQUAL_STRETCH = 4
-_WORD = re.compile(r"""[^\s"'&;|<>\\]*""")
-_NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
+_WORD = late_regex(r"""[^\s"'&;|<>\\]*""")
+_NEEDS_ESCAPING = late_regex(r'["\\\x00-\x1f]')
 
 
 class LiveSecrets:
@@ -48,8 +49,10 @@ class LiveSecrets:
         """The marks that the agent first got from a reply."""
         self._found_in = lru_cache(maxsize=64)(self._find)
 
-    def explain(self, mismatch: Mismatch, pending: Mapping[str, str], view: Json) -> Excuse | None:
-        """Excuse a mismatch at a stand-in. `pending` holds the values that this request gave."""
+    def explain(
+        self, mismatch: Mismatch, pending: Mapping[str, str], view: Json
+    ) -> Explanation | None:
+        """Explain a mismatch at a stand-in. `pending` holds the values that this request gave."""
         start = max(mismatch.position - _LONGEST_STAND_IN, 0)
         end = mismatch.position + _LONGEST_STAND_IN
         if mismatch.recorded.find(PLACEHOLDER, start, end) >= 0:
@@ -62,7 +65,7 @@ class LiveSecrets:
         """Note the stand-ins in a reply that the agent is about to get."""
         texts = [value for _, value in response.headers + response.trailers]
         if PLACEHOLDER.encode() in response.body:
-            texts.append(response.body.decode(errors="replace"))
+            texts.append(utf8.decode(response.body))
         marks = {mark[0] for text in texts for mark in MARK.finditer(text)}
         self._given |= marks - self._had_by_agent
 
@@ -98,13 +101,13 @@ class LiveSecrets:
 
     def _in_place_of(
         self, old: re.Match[str], mismatch: Mismatch, pending: Mapping[str, str], view: Json
-    ) -> Excuse | None:
-        """Excuse what the live text has in place of this stand-in, if it may have it."""
+    ) -> Explanation | None:
+        """Explain what the live text has in place of this stand-in, if it may have it."""
         start, mark = old.start() + mismatch.shift, old["mark"]
         new = STAND_IN.match(mismatch.actual, start)
         if new and new["kind"] != "live":
             if new["mark"] == mark or old["kind"] == "credential":
-                return Excuse("secret", "", old[0], new[0], old.start())
+                return Explanation("secret", "", old[0], new[0], old.start())
             return None
         bound = pending.get(mark) or self.values.get(mark)
         for spelling, value in self._live_values(old, mismatch, bound, view):
@@ -118,7 +121,7 @@ class LiveSecrets:
                 if mismatch.equal_since == 0 or equal_stretch >= _SHORTEST_EQUAL_STRETCH:
                     self._note_seen(value, mark)
                 binds = (mark, value) if value != PLACEHOLDER else None
-                return Excuse("secret", "", old[0], spelling, old.start(), binds)
+                return Explanation("secret", "", old[0], spelling, old.start(), binds)
         return None
 
     def _rules_out(self, old: re.Match[str], value: str, *, is_read: bool = False) -> bool:
@@ -164,14 +167,14 @@ class LiveSecrets:
         name = protobuf.key_above(view, path) or field_name(path)
         return bool(STAND_IN.fullmatch(str(self._redactor.field(name, value))))
 
-    def _masked_only_now(self, mismatch: Mismatch) -> Excuse | None:
+    def _masked_only_now(self, mismatch: Mismatch) -> Explanation | None:
         """Pass a word that the recording kept, and that this run took for a secret."""
         live_position = mismatch.position + mismatch.shift
         masked = MARK.match(mismatch.actual, live_position)
         if masked and masked["kind"] == "live":
             value = self._redactor.secrets.value_of(masked[0])
             if mismatch.recorded.startswith(value, mismatch.position):
-                return Excuse("secret", "", value, masked[0], mismatch.position)
+                return Explanation("secret", "", value, masked[0], mismatch.position)
         return None
 
     def _find(self, text: str, _known: int) -> dict[int, Edit]:

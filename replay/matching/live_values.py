@@ -3,25 +3,25 @@
 Without this, an agent in a second checkout would be told to edit the files of the first.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ...traffic.cassette.editing import with_body
 from ...traffic.cassette.model import Response
 from ...traffic.redaction.stand_ins import PLACEHOLDER
-from ...traffic.wire import deltas, edits
+from ...traffic.wire import deltas, edits, walk
 from ...traffic.wire.edits import Edit, Finder
 from ...traffic.wire.jsontree import Json
+from ...traffic.wire.late_regex import late_regex
 from .expiry import Expiry
 from .live_secrets import LiveSecrets
 
-SIGNED = re.compile(
+SIGNED = late_regex(
     r'"(?:thinking|signature|thoughtSignature|encrypted_content'
     r'|reasoning(?:Content|Text)"\s*:\s*\{\s*"text)"\s*:\s*"(?:[^"\\]++|\\.)*+"'
 )
 """A provider checks these against its signature, so they go back exactly as they came."""
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_UNDECODED = late_regex("[\udc80-\udcff]")
 
 
 class LiveValues:
@@ -59,6 +59,13 @@ class LiveValues:
         if isinstance(value, dict):
             return {self.in_text(key): self.in_json(child) for key, child in value.items()}
         return value
+
+    def with_secrets(self, text: str) -> str:
+        """Do as `in_text` does, and put in the secrets that the agent itself has made."""
+        return self._in_header("", text)
+
+    def with_secrets_in_json(self, value: Json) -> Json:
+        return walk.with_texts(value, lambda _, text: self.with_secrets(text))
 
     def _in_header(self, name: str, value: str) -> str:
         if self._finders:

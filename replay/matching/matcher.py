@@ -10,27 +10,29 @@ Being near never earns an answer. It only chooses what a finding is compared wit
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
 
+from ...settings.model import Settings
+from ...settings.rules import Rule
 from ...traffic.cassette import grpc
-from ...traffic.cassette.model import Cassette, Request
+from ...traffic.cassette.model import Cassette, Exchange, Request
 from ...traffic.providers.decode import api_of
 from ...traffic.providers.model_input import is_for_a_model
 from ...traffic.redaction.redactor import Redactor
 from ...traffic.wire import jsontree
 from ...traffic.wire.jsontree import JsonPath
 from ..difference import Difference
-from ..evidence import Evidence
-from ..rules import Rule
-from ..settings import Settings
+from ..inbound.replies import recorded_reply
+from ..reasons.evidence import Evidence
 from .candidates import FEW, Candidates
 from .compare import differences, matches, weight
 from .headers import ComparedHeaders
 from .reasons import Reasons
-from .tolerance import Passed, Recorded, Tolerance
+from .text_tolerance import Recorded
+from .tolerance import Passed, Tolerance
 from .view import View, resembles, view_of
 
 _NEXT_IN_ORDER, _CLOSEST_IN_SIZE = 4, 8
@@ -41,6 +43,7 @@ _NEXT_IN_ORDER, _CLOSEST_IN_SIZE = 4, 8
 class Match:
     index: int
     redacted: tuple[JsonPath, ...] = ()
+    has_tolerated: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +66,7 @@ class Matcher:
         self._exchanges = exchanges = cassette.exchanges
         self.headers = ComparedHeaders(cassette, settings.match_headers)
         self._rules = [rule for rule in settings.ignore if not rule.is_whole_call]
-        self._views = [self._view_of(exchange.request) for exchange in exchanges]
+        self._views = [self._recorded_view(exchange) for exchange in exchanges]
         self._candidates = Candidates(self._views)
         self._redactor = redactor
         self._is_imported = cassette.header.source is not None
@@ -75,7 +78,7 @@ class Matcher:
             redactor,
             now,
             self._was_sent_unchanged,
-            exact=settings.exact,
+            settings,
         )
         self.used_rules: set[Rule] = set()
         self.side_traffic = {
@@ -83,7 +86,9 @@ class Matcher:
         }
         """The exchanges that were recorded, but are not part of the trajectory."""
         self._unused = dict.fromkeys(
-            i for i in range(len(exchanges)) if i not in self.side_traffic and i not in withheld
+            i
+            for i, exchange in enumerate(exchanges)
+            if i not in self.side_traffic and i not in withheld and not exchange.inbound
         )
         self._used: set[int] = set()
         self._furthest = -1
@@ -111,14 +116,14 @@ class Matcher:
         if next_unused is None:
             return None
         if self._equals(next_unused, view):
-            return self._use(next_unused)
+            return self._use_as_it_is(next_unused)
         tolerance = self._tolerated(next_unused, view, request.url)
         # A rule or a placeholder makes unlike requests equal, so a match without one is better.
         if tolerance and not tolerance.used_rules and not tolerance.redacted:
             return self.adopt(next_unused, tolerance)
         for index in self._with_equal_values(view):
             if self._equals(index, view):
-                return self._use(index)
+                return self._use_as_it_is(index)
             if tolerance := self._tolerated(index, view, request.url):
                 return self.adopt(index, tolerance)
         among: Iterable[int] = self._unused
@@ -132,17 +137,27 @@ class Matcher:
     def adopt(self, index: int, tolerance: Tolerance) -> Match:
         """Use this exchange, and keep the live values that its comparison found."""
         self._accept(tolerance)
-        return self._use(index, tuple(dict.fromkeys(tolerance.redacted)))
+        match = self._use(index, tuple(dict.fromkeys(tolerance.redacted)))
+        has_tolerated = any(each.reason != "secret" for each, _ in tolerance.explanations)
+        return replace(match, has_tolerated=has_tolerated)
 
     def compare_files(self, recorded: View, actual: View, at: float | None) -> list[Difference]:
         """Compare what two runs did to their files, with the same reasons as their requests."""
         rules = [rule for rule in self._rules if not rule.host and not rule.path]
-        side = Recorded(recorded, None, at, rules)
-        tolerance = Tolerance(self.reasons, self._redactor, side, past_changes=True)
         self.reasons.origins.add_files(recorded)
-        found = differences(recorded, actual, tolerance)
+        return self._compare_and_accept(Recorded(recorded, None, at, rules), actual)
+
+    def compare_reply(self, index: int, recorded: View, actual: View) -> list[Difference]:
+        """Compare what a service answered to an inbound request, with the same reasons again."""
+        exchange = self._exchanges[index]
+        rules = [rule for rule in self._rules if rule.applies_to(exchange.request.url)]
+        return self._compare_and_accept(Recorded(recorded, index + 1, exchange.end, rules), actual)
+
+    def _compare_and_accept(self, recorded: Recorded, actual: View) -> list[Difference]:
+        tolerance = Tolerance(self.reasons, self._redactor, recorded, past_changes=True)
+        found = differences(recorded.view, actual, tolerance)
         if tolerance.new_ids:
-            found = differences(recorded, actual, tolerance.for_second_look())
+            found = differences(recorded.view, actual, tolerance.for_second_look())
         self._accept(tolerance)
         return found
 
@@ -155,6 +170,12 @@ class Matcher:
         """Return the first of these exchanges that matches the request. Nothing is used up."""
         view = self._view_of(request)
         return next((i for i in among if self._tolerated(i, view, request.url)), None)
+
+    def find_all(self, request: Request, among: Iterable[int]) -> dict[int, Tolerance]:
+        """Return each of these exchanges that is unused and matches, ready for `adopt`."""
+        view = self._view_of(request)
+        found = {i: self._tolerated(i, view, request.url) for i in among if i in self._unused}
+        return {index: tolerance for index, tolerance in found.items() if tolerance}
 
     def repeated(self, request: Request, *, thorough: bool = True) -> int | None:
         """Return the latest used exchange that this request asks for again."""
@@ -193,16 +214,27 @@ class Matcher:
         found = differences(self._views[index], view, tolerance)
         if tolerance.new_ids:
             found = differences(self._views[index], view, tolerance.for_second_look())
-        return Nearest(index, found, tolerance)
+        return Nearest(index, found + tolerance.unknown_notices(), tolerance)
 
     def _view_of(self, request: Request) -> View:
         return view_of(request, self.headers.of(request))
 
+    def _recorded_view(self, exchange: Exchange) -> View:
+        """Return what the agent sent. Of an inbound exchange, that is the reply."""
+        if exchange.inbound:
+            return view_of(Request("", "")) | recorded_reply(exchange).view()
+        return self._view_of(exchange.request)
+
     def _accept(self, tolerance: Tolerance) -> None:
-        for excuse, path in tolerance.excuses:
-            self.reasons.accept(excuse, tolerance.recorded.step, path)
+        for explanation, path in tolerance.explanations:
+            self.reasons.accept(explanation, tolerance.recorded.step, path)
+        self.reasons.notices.came.update(tolerance.notices_that_came)
         tolerance.passed_before |= tolerance.passed
         self.used_rules |= tolerance.used_rules
+
+    def _use_as_it_is(self, index: int) -> Match:
+        self.reasons.notices.came_in(index)
+        return self._use(index)
 
     def _use(self, index: int, redacted: tuple[JsonPath, ...] = ()) -> Match:
         del self._unused[index]
@@ -239,7 +271,7 @@ class Matcher:
         if recorded["method"] != view["method"]:
             return None
         tolerance = self._tolerance(index, url)
-        if not matches(recorded, view, tolerance):
+        if not matches(recorded, view, tolerance) or tolerance.unknown_notices():
             return None
         # An ID that changed in one place has to change everywhere in the request. So look again.
         if tolerance.new_ids and not matches(recorded, view, tolerance.for_second_look()):
@@ -263,7 +295,7 @@ class Matcher:
             has_key_order=self._has_key_order or index == self._first_for_a_model,
         )
         passed = self._passed.setdefault((recorded.model_api, *recorded.rules), {})
-        return Tolerance(self.reasons, self._redactor, recorded, passed)
+        return Tolerance(self.reasons, self._redactor, recorded, passed_before=passed)
 
     @cached_property
     def _first_for_a_model(self) -> int | None:

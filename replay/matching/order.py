@@ -13,12 +13,18 @@ that was answered last before it, if it came at once. Otherwise it follows one o
 were waiting for a sequel. If it comes before all that it may follow, it is held for them. That one
 of them did not come by itself is a finding.
 
+The calls of *subagents that ran side by side* are held in their recorded order too, but no order
+of theirs is a finding.
+
 A *long-lived* exchange is a stream that stays open beside the others. It has no moments. Each of
 its chunks waits for the request that was asked last before it, or, in JSON-RPC, for the very
 request that it answers.
 
 An exchange may be *made by a tool*: by a local tool's body. No replay runs that body, so it has no
 moments either, and nobody has to ask for it.
+
+An *inbound* exchange takes no time: it is the moment at which a client's request came. So a call
+that moves to another turn of a conversation is out of order.
 """
 
 from bisect import bisect_left
@@ -30,11 +36,14 @@ from ...traffic.cassette import grpc
 from ...traffic.cassette.local import tool_name
 from ...traffic.cassette.model import Exchange, header
 from .jsonrpc import stream_pieces
+from .subagents import side_by_side
 
 _LONGEST_CLOSING = 0.1
 """Seconds from a stream's last byte to its end, past which the stream counts as left open."""
 _AT_ONCE = 0.1
 """Seconds from an answer within which the next request is taken for its sequel."""
+
+_NO_TIME = 1e-7
 
 type _Spans = dict[int, tuple[float, float]]
 """The start and end of exchanges, by index and in start order."""
@@ -58,6 +67,7 @@ class Schedule:
         self._waited_in_vain: set[int] = set()
         self._came_first: dict[int, list[int]] = {}
         """For a call that came before all that it may follow, those calls."""
+        self._of_subagents = side_by_side(exchanges) if enforced else set[int]()
         self._plan()
 
     def leave_out(self, indexes: set[int]) -> None:
@@ -72,7 +82,8 @@ class Schedule:
         spans: _Spans = {}
         for index, exchange in enumerate(exchanges):
             if exchange.start is not None and exchange.end is not None:
-                spans[index] = (exchange.start, exchange.end)
+                end = last_byte(exchange) if exchange.inbound else exchange.end
+                spans[index] = (exchange.start, end or 0)
         spans = _without(spans, self._left_out)
         self.made_by_tool = _made_by_tool(exchanges, spans)
         spans = _without(spans, self.made_by_tool)
@@ -82,7 +93,7 @@ class Schedule:
 
         self.alone: set[int] = set()
         if self._enforced:
-            self.alone = _ran_alone(self._until_result(spans))
+            self.alone = _ran_alone(self._until_result(spans)) - self._of_subagents
         self.sequential = self._enforced and len(self.alone) == len(spans)
         """Whether the agent is known to make one call at a time."""
         self.holds = self._enforced and not self.sequential
@@ -93,11 +104,14 @@ class Schedule:
         if self.holds:
             answers = [Moment(end, "answered", index) for index, (_, end) in spans.items()]
             self._timeline = sorted(self._asks + answers)
-        self._follows = _sequels(self._timeline)
+        ordered = _without(spans, self._of_subagents)
+        self._follows = _sequels([each for each in self._timeline if each.exchange in ordered])
         self._passed = 0
         """How many moments at the start of the timeline have happened."""
-        self._ordered = set(spans)
-        self._not_yet_asked = dict.fromkeys(spans if self._enforced else ())
+        self._ordered = set(ordered)
+        self._calls = {i: span for i, span in spans.items() if not exchanges[i].inbound}
+        """The calls that a service's client may still have to wait for."""
+        self._not_yet_asked = dict.fromkeys(ordered if self._enforced else ())
         """In start order, without those that another call is already known to have overtaken."""
         self._alone_not_yet_asked = dict.fromkeys(sorted(self.alone))
 
@@ -170,6 +184,24 @@ class Schedule:
         self._timeline = [moment for moment in ahead if moment.exchange not in late]
         self._passed = 0
 
+    def next_call_before(self, at: float) -> int | None:
+        """Return the first call that had come further by then than it has now."""
+        for index, (start, end) in list(takewhile(lambda c: c[1][0] < at, self._calls.items())):
+            if ("answered", index) in self._happened:
+                del self._calls[index]
+            elif end < at or (start < at and not self.was_asked(index)):
+                return index
+        return None
+
+    def stop_waiting_for(self, index: int) -> None:
+        self._calls.pop(index, None)
+
+    def silence_before(self, index: int) -> float:
+        """Return for how many seconds nothing had happened when this call was made."""
+        start = self._exchanges[index].start or 0
+        times = (time or 0 for each in self._exchanges[:index] for time in (each.start, each.end))
+        return start - max((time for time in times if time <= start), default=start)
+
     def cause(self, at: float) -> int | None:
         """Return the exchange that was asked last before `at`."""
         position = bisect_left(self._asks, at, key=lambda moment: moment.at)
@@ -181,6 +213,8 @@ def last_byte(exchange: Exchange) -> float | None:
 
     A client may move on at a stream's last event, before the stream is seen to close.
     """
+    if exchange.inbound and exchange.start is not None:
+        return exchange.start + _NO_TIME
     chunks = exchange.response.chunks if exchange.response else ()
     return chunks[-1].at if chunks else exchange.end
 
@@ -229,6 +263,8 @@ def _long_lived(exchanges: Sequence[Exchange], spans: _Spans) -> set[int]:
     earliest_later_end = float("inf")
     for index, (_, end) in reversed(spans.items()):
         exchange, outlasts_another = exchanges[index], earliest_later_end < end
+        if exchange.inbound:
+            continue
         if _is_of_a_client_stream(exchange):
             # Streams that only run beside each other overlap, and so have no order.
             if outlasts_another and grpc.is_call(exchange):

@@ -15,11 +15,12 @@ from ...traffic.wire import edits
 from ...traffic.wire.base64text import find_encoded
 from ...traffic.wire.edits import Edit
 from ...traffic.wire.jsontree import Json
+from ...traffic.wire.late_regex import late_regex
 
 # Within a longer text it stands for one word, so that words added after it are still drift.
-_WORD = re.compile(r"""[^\s"'&;|<>\\]*""")
+_WORD = late_regex(r"""[^\s"'&;|<>\\]*""")
 _NUMBERED = re.sub(r"\?P<\w+>", "?:", stand_ins.KIND_AND_NUMBER)
-_SLOT = re.compile(f"{personal.STAND_IN.pattern}|{PLACEHOLDER}(?!{_NUMBERED})")
+_SLOT = late_regex(f"{personal.STAND_IN.pattern}|{PLACEHOLDER}(?!{_NUMBERED})")
 _MARKS = (PLACEHOLDER, str(personal.CARD_AS_NUMBER))
 # Wherever a mark starts, base64 spells one of these three stretches of it.
 _IN_BASE64 = {base64.b64encode(m[n : n + 9].encode()).decode() for m in _MARKS for n in range(3)}

@@ -4,19 +4,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from ...settings.model import Settings
 from ...traffic.cassette.model import Cassette, Machine, Request
 from ...traffic.redaction.redactor import Redactor
+from ...traffic.wire import utf8
 from ...traffic.wire.edits import Finder
 from ...traffic.wire.jsontree import JsonPath
-from ..evidence import Evidence
 from ..reasons.clock import Clock
-from ..reasons.excuse import Excuse, Reason
+from ..reasons.conversation import AnsweredCalls
+from ..reasons.evidence import Evidence
+from ..reasons.explanation import Explanation, Reason
+from ..reasons.handles import Handles
+from ..reasons.machine.reason import MachineReason
 from ..reasons.minted import Minted, temp_folders
+from ..reasons.notices import Notices
 from ..reasons.origins import Origins
 from ..reasons.own_files import OwnFiles
 from ..reasons.place import Places
 from ..reasons.saved_output import SavedOutput
-from ..reasons.tool_noise import ProcessIds
 from ..reasons.wait import Waits
 from .expiry import Expiry
 from .live_secrets import LiveSecrets
@@ -49,19 +54,22 @@ class Reasons:
         redactor: Redactor,
         now: Callable[[], datetime],
         was_sent_unchanged: Callable[[str], bool],
-        *,
-        exact: bool,
+        settings: Settings,
     ) -> None:
         header = cassette.header
         recorded = header.machine or Machine()
-        self.exact = exact
+        self.exact = settings.exact
+        self.only_verdicts = settings.results == "verdicts"
         self.origins = Origins(cassette.exchanges, views, temp_folders(header, evidence))
         self.places = Places(recorded, evidence.machine)
         self.machines = (recorded, evidence.machine)
         self.own_files = OwnFiles(evidence.cassette_path) if evidence.cassette_path else None
         self.clock = Clock(header, evidence, now)
         self.minted = Minted(header, evidence, self.origins, was_sent_unchanged)
-        self.process_ids = ProcessIds()
+        self.handles = Handles()
+        self.calls = AnsweredCalls(cassette.exchanges)
+        self.machine = MachineReason(recorded, evidence, self.as_live)
+        self.notices = Notices(cassette.exchanges, views, self.origins.layout)
         self.saved_output = SavedOutput(evidence.files_with)
         self.waits = Waits()
         self.secrets = LiveSecrets(redactor)
@@ -82,33 +90,36 @@ class Reasons:
             finders.append(self.places.live_edits)
         if self.minted.live:
             finders.append(self.minted.live_edits)
-        if self.process_ids.live:
-            finders.append(self.process_ids.live_edits)
+        if self.handles.live:
+            finders.append(self.handles.live_edits)
         if self.clock.has_live_times:
             finders.append(self.clock.live_edits)
         return LiveValues(finders, self.secrets, self._expiry)
 
+    def as_live(self, text: str) -> str:
+        return self.live_values.in_text(text)
+
     def note_kept_paths(self, request: Request) -> None:
         """Learn from a live request which recorded paths the agent has kept."""
         if self.places.any_moved:
-            text = f"{request.url} {request.content.decode(errors='replace')}"
+            text = f"{request.url} {utf8.decode(request.content)}"
             if self.places.any_recorded_path_in(text):
                 self.places.notice_kept(SIGNED.sub("", text))
 
-    def accept(self, excuse: Excuse, step: int | None, path: JsonPath) -> None:
-        """Apply an excuse to the rest of the run, and keep it for the report."""
-        if excuse.reason == "secret":
-            if excuse.binds:
-                self.secrets.values.setdefault(*excuse.binds)
+    def accept(self, explanation: Explanation, step: int | None, path: JsonPath) -> None:
+        """Apply an explanation to the rest of the run, and keep it for the report."""
+        if explanation.reason == "secret":
+            if explanation.binds:
+                self.secrets.values.setdefault(*explanation.binds)
             return
-        if excuse.reason == "clock":
-            self.clock.remember(excuse.recorded, excuse.actual)
-        elif excuse.reason == "minted" and excuse.binds:
-            self.minted.bind(*excuse.binds)
-        elif excuse.reason == "place" and excuse.binds:
-            self.places.saw_moved(*excuse.binds)
-        elif excuse.reason == "tool_noise" and excuse.binds:
-            self.process_ids.live.update([excuse.binds])
-        key = (excuse.reason, excuse.kind, excuse.recorded, excuse.actual)
+        if explanation.reason == "clock":
+            self.clock.remember(explanation.recorded, explanation.actual)
+        elif explanation.reason == "minted" and explanation.binds:
+            self.minted.bind(*explanation.binds)
+        elif explanation.reason in ("place", "machine") and explanation.binds:
+            self.places.saw_moved(*explanation.binds)
+        if explanation.handle:
+            self.handles.live.setdefault(*explanation.handle)
+        key = (explanation.reason, explanation.kind, explanation.recorded, explanation.actual)
         if key not in self._tolerated:
             self._tolerated[key] = Tolerated(*key, step, path)

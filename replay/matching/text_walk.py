@@ -1,4 +1,4 @@
-"""Walk a recorded and a live text together, and ask for an excuse wherever they are unequal.
+"""Walk a recorded and a live text together, and ask for an explanation wherever they are unequal.
 
 Only the spots that differ are looked at, so a long prompt with one date in it costs little, and a
 value that is the same in both texts is never taken for anything.
@@ -10,9 +10,9 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from ...traffic.wire.jsontree import JsonPath
-from ..reasons.excuse import Excuse, Mismatch
+from ..reasons.explanation import Explanation, Mismatch
 
-type Explain = Callable[[Mismatch], Excuse | None]
+type Explain = Callable[[Mismatch], Explanation | None]
 
 _WORD = re.compile(r"\w+|\W")
 _LOOK_AHEAD = 2000
@@ -20,20 +20,20 @@ _LOOK_AHEAD = 2000
 _MOST_CHANGES = 40
 
 
-def excuses(
+def explanations(
     path: JsonPath, recorded: str, actual: str, explain: Explain, *, past_changes: bool
-) -> Iterator[Excuse]:
-    """Yield the excuses in order. Unless `past_changes`, stop at the first spot that has none."""
+) -> Iterator[Explanation]:
+    """Yield the explanations in order. Unless `past_changes`, stop where there is none."""
     start, shift, changes = 0, 0, 0
     while True:
         position = start + _equal_length(recorded, start, actual, start + shift)
         if position == len(recorded) and position + shift == len(actual):
             return
-        excuse = explain(Mismatch(path, recorded, actual, position, start, shift))
-        if excuse and excuse.recorded != excuse.actual:
-            yield excuse
-            start = excuse.end
-            shift += len(excuse.actual) - len(excuse.recorded)
+        explanation = explain(Mismatch(path, recorded, actual, position, start, shift))
+        if explanation and explanation.recorded != explanation.actual:
+            yield explanation
+            start = explanation.end
+            shift += len(explanation.actual) - len(explanation.recorded)
             continue
         changes += 1
         if not past_changes or changes > _MOST_CHANGES:

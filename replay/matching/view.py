@@ -6,14 +6,14 @@ A JSON body is under `$`, a form under `form`, and any other body under `body`. 
 tree is a finding's path.
 """
 
-import re
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from ...traffic.cassette.editing import without_checksums
 from ...traffic.cassette.model import Document, Request, header
-from ...traffic.wire import forms, jsontree
+from ...traffic.wire import forms, jsontree, utf8
 from ...traffic.wire.jsontree import Json
+from ...traffic.wire.late_regex import late_regex
 from ..reasons import id_formats
 from . import jsonrpc
 
@@ -35,12 +35,12 @@ _OPERATION_HEADERS = frozenset(
 )
 """Each says what the request does, as the method or the path does in other APIs."""
 
-_SOAP_ACTION = re.compile(r'(?i)soap\+xml.*;\s*action="?([^";]*)')
+_SOAP_ACTION = late_regex(r'(?i)soap\+xml.*;\s*action="?([^";]*)')
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
-_FORM = re.compile(rb"[^\s=&{]+=[^\s&]*(?:&[^\s=&]+=[^\s&]*)*")
-_JSON_LINES = re.compile(r"(?i)ndjson|jsonl|json-seq")
+_FORM = late_regex(rb"[^\s=&{]+=[^\s&]*(?:&[^\s=&]+=[^\s&]*)*")
+_JSON_LINES = late_regex(r"(?i)ndjson|jsonl|json-seq")
 # Unescaping one of these would make two different paths the same.
-_MEANINGFUL_ESCAPE = re.compile(r"(?i)%(2f|25)")
+_MEANINGFUL_ESCAPE = late_regex(r"(?i)%(2f|25)")
 
 
 def view_of(request: Request, headers: dict[str, Json] | None = None) -> View:
@@ -120,7 +120,7 @@ def _body(request: Request) -> View:
         return {"form": parts}
     kind = header(request.headers, "content-type")
     if "urlencoded" in kind.lower() and _FORM.fullmatch(body):
-        return {"form": forms.urlencoded(body.decode(errors="surrogateescape"))}
+        return {"form": forms.urlencoded(utf8.decode_exactly(body))}
     if _JSON_LINES.search(kind):
         lines: list[Json] = [jsontree.container(line) for line in body.splitlines() if line.strip()]
         if None not in lines:

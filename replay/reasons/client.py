@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...traffic.providers.shapes import text
-from ...traffic.wire.jsontree import Json, JsonPath, value_at
+from ...traffic.wire.jsontree import Json, JsonPath, container, value_at
 from ..difference import Side
 
 type _Respell = Callable[[Json, JsonPath, Side, Side], Side]
@@ -60,6 +60,14 @@ def _codex_item_id(_: Json, path: JsonPath, recorded: Side, actual: Side) -> Sid
     return recorded if old and new and old[1] == new[1] else actual
 
 
+def _codex_nickname(request: Json, path: JsonPath, recorded: Side, actual: Side) -> Side:
+    """Let the name differ that Codex draws from a list for a new subagent."""
+    if path[3:] != ("output", "nickname") or not re.fullmatch(r"[A-Z][\w ]{1,30}", str(actual)):
+        return actual
+    result = container(str(value_at(request, path[:4])))
+    return recorded if result and list(result) == ["agent_id", "nickname"] else actual
+
+
 def _gemini_skills(request: Json, path: JsonPath, recorded: Side, actual: Side) -> Side:
     """Put the skills in their recorded order. They are listed in three places."""
     if isinstance(recorded, str) and isinstance(actual, str):
@@ -85,9 +93,11 @@ def _reordered(item: re.Pattern[str], recorded: str, actual: str) -> str:
     order = [match[1] for match in item.finditer(recorded)]
     live = [(match[1], match[0]) for match in item.finditer(actual)]
     names = [name for name, _ in live]
-    if names == order or sorted(names) != sorted(order) or len(set(names)) != len(names):
+    if names == order or sorted(names) != sorted(order):
         return actual
-    in_order = iter([dict(live)[name] for name in order])
+    # A subagent's prompt has the list twice. The items of one name keep their order.
+    by_name = {name: iter([whole for each, whole in live if each == name]) for name in names}
+    in_order = iter([next(by_name[name]) for name in order])
     return item.sub(lambda _: next(in_order), actual)
 
 
@@ -100,9 +110,13 @@ def _item(field: str, digit: str) -> Json:
     return {"input": [{field: f"msg_{digit * 8}-bbfd-5b2d-9b5d-{digit * 12}"}]}
 
 
+def _spawned(name: str, key: str = "agent_id") -> Json:
+    return {"input": [{"output": f'{{"{key}":"7","nickname":"{name}"}}'}]}
+
+
 def _skills(*names: str) -> Json:
     listed = "".join(f"<skill><name>{name}</name></skill>" for name in names)
-    return {"systemInstruction": {"parts": [{"text": f"<available_skills>{listed}"}]}}
+    return {"systemInstruction": {"parts": [{"text": f"<available_skills>{listed}" * 2}]}}
 
 
 QUIRKS = (
@@ -145,6 +159,12 @@ QUIRKS = (
         _codex_item_id,
         example=(_item("id", "a"), _item("id", "b")),
         near_miss=(_item("content", "a"), _item("content", "b")),
+    ),
+    ClientQuirk(
+        "the nickname of a Codex subagent",
+        _codex_nickname,
+        example=(_spawned("Arendt"), _spawned("Newton")),
+        near_miss=(_spawned("Dana", "user_id"), _spawned("Kim", "user_id")),
     ),
     ClientQuirk(
         "the order of Gemini CLI's skills",

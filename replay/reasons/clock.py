@@ -17,13 +17,13 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from ...traffic.cassette.model import Header
+from ...traffic.cassette.model import Header, Machine
 from ...traffic.wire.edits import Edit
 from ...traffic.wire.jsontree import JsonPath
-from ..evidence import Evidence
 from . import timestamps
-from .clock_source import ClockSource
-from .excuse import Excuse, Mismatch
+from .clock_source import only_clock
+from .evidence import Evidence
+from .explanation import Explanation, Mismatch
 from .origins import field_name
 from .timestamps import DAY, HOUR, MINUTE, Reading, readings
 
@@ -63,7 +63,7 @@ class _Zone:
     def matches(self, reading: Reading) -> bool:
         if reading.offset is not None:
             return reading.offset == self.offset
-        # A cassette of format 1 has no names.
+        # A cassette that does not know its machine has no names.
         return reading.zone.strip().upper() in self.names or (not self.names and self.offset != 0)
 
 
@@ -71,10 +71,10 @@ class Clock:
     def __init__(self, header: Header, evidence: Evidence, now: Callable[[], datetime]) -> None:
         self._now = now
         self._evidence = evidence
-        self._constants = header.machine.constants if header.machine else ()
-        self._source = ClockSource(self._is_in_code)
+        machine = header.machine or Machine()
+        self._constants = machine.constants
         self._recorded_at = header.recorded_at
-        self._is_format_1 = header.machine is None
+        self._knows_constants = header.machine is not None
         self._known: set[tuple[str, str]] = set()
         """The pairs of a recorded and a live time that have passed."""
         self._live_times: dict[str, str] = {}
@@ -87,8 +87,7 @@ class Clock:
             self._origin = _Instant(header.recorded_at.timestamp(), self._began.timestamp())
             self._latest = self._origin
             self._instants.append(self._origin)
-            names = header.machine.zone if header.machine else ()
-            self._zone_then = _Zone(_offset(header.recorded_at), names)
+            self._zone_then = _Zone(_offset(header.recorded_at), machine.zone)
 
     def reached(self, at: float | None) -> None:
         """Note that the run is now where the recording was, `at` seconds in."""
@@ -122,13 +121,13 @@ class Clock:
             if live and (_HAS_SECONDS.match(match[0]) or _is_in_a_file_name(match)):
                 yield Edit(match.start(), match.end(), live)
 
-    def explain(self, mismatch: Mismatch, at: float | None) -> Iterator[Excuse]:
+    def explain(self, mismatch: Mismatch, at: float | None) -> Iterator[Explanation]:
         for old, new in mismatch.twins(timestamps.TIME, _LONGEST_TIME):
             if self.explains(old[0], new[0], at, mismatch.path):
-                yield Excuse("clock", "clock", old[0], new[0], old.start())
+                yield Explanation("clock", "clock", old[0], new[0], old.start())
         for old, new in mismatch.twins(timestamps.MONTH_AND_YEAR, _LONGEST_TIME):
             if (old[0], new[0]) in self._known or self._is_this_month(old[0], new[0], at):
-                yield Excuse("clock", "clock", old[0], new[0], old.start())
+                yield Explanation("clock", "clock", old[0], new[0], old.start())
         yield from self._zone_names(mismatch)
 
     def explains(self, recorded: str, live: str, at: float | None, path: JsonPath = ()) -> bool:
@@ -161,8 +160,10 @@ class Clock:
         has_moved = self._zone_then.offset != self._zone_now.offset
         return has_moved and not all(map(self._evidence.is_constant, were_there))
 
-    def _is_in_code(self, text: str) -> bool:
-        return text in " ".join(self._evidence.command) or self._evidence.is_in_files(text)
+    @cached_property
+    def _only_clock(self) -> str | None:
+        command = " ".join(self._evidence.command)
+        return only_clock(lambda text: text in command or self._evidence.is_in_files(text))
 
     def _instant(self, at: float) -> _Instant:
         return _Instant(self._origin.recorded + at, self._now().timestamp())
@@ -175,8 +176,8 @@ class Clock:
         was = recorded in map(timestamps.month_and_year, then)
         return was and live in map(timestamps.month_and_year, (self._began, now))
 
-    def _zone_names(self, mismatch: Mismatch) -> Iterator[Excuse]:
-        """Excuse a zone's full name, such as `Asia/Seoul`."""
+    def _zone_names(self, mismatch: Mismatch) -> Iterator[Explanation]:
+        """Explain a zone's full name, such as `Asia/Seoul`."""
         for old in self._zone_then.names:
             for new in self._zone_now.names:
                 if "/" not in old and "/" not in new:
@@ -184,7 +185,7 @@ class Clock:
                 for match in mismatch.nearby(re.compile(rf"\b{re.escape(old)}\b"), _LONGEST_TIME):
                     live_start = match.start() + mismatch.shift
                     if old != new and mismatch.actual.startswith(new, live_start):
-                        yield Excuse("clock", "zone", old, new, match.start())
+                        yield Explanation("clock", "zone", old, new, match.start())
 
     def _offsets(self, old: Reading, new: Reading) -> list[_Offsets]:
         """List the UTC offsets that the two values may have been written in."""
@@ -225,11 +226,11 @@ class Clock:
             return True
         is_present = self._is_present(old, zones[0], now)
         if zones == _UTC:
-            return self._source.is_only_utc or (is_present and not self._source.is_only_local)
+            return self._only_clock == "utc" or (is_present and self._only_clock != "local")
         if self._has_zone_left_the_code:
             return False
         # A framework may tell the model the local date, whatever the project's own code reads.
-        return is_present or old.zone != new.zone or not self._source.is_only_utc
+        return is_present or old.zone != new.zone or self._only_clock != "utc"
 
     def _is_present(self, reading: Reading, zone: float, current: _Instant) -> bool:
         """Tell whether the recorded value was "now" or "today" in this zone."""
@@ -272,7 +273,7 @@ class Clock:
         if reading.is_number:
             if path == ("url", "path") or _NAMES_NO_TIME.search(field_name(path)):
                 return False
-        elif self._is_format_1:
+        elif not self._knows_constants:
             return True
         if unit == DAY:
             return True

@@ -1,7 +1,7 @@
 """Tell by the project's own code which clock a time with no zone is from, for `clock`."""
 
 from collections.abc import Callable
-from functools import cached_property
+from typing import Literal
 
 _READS_UTC = (
     *("utcnow", "timezone.utc", "(UTC)", "=UTC)", ".UTC", ".utc", "gmtime", "date -u"),
@@ -13,22 +13,9 @@ _READS_LOCAL_TIME = (
 )
 
 
-class ClockSource:
-    def __init__(self, is_in_code: Callable[[str], bool]) -> None:
-        self._is_in_code = is_in_code
-
-    @property
-    def is_only_utc(self) -> bool:
-        return self._reads_utc and not self._reads_local_time
-
-    @property
-    def is_only_local(self) -> bool:
-        return self._reads_local_time and not self._reads_utc
-
-    @cached_property
-    def _reads_utc(self) -> bool:
-        return any(map(self._is_in_code, _READS_UTC))
-
-    @cached_property
-    def _reads_local_time(self) -> bool:
-        return any(map(self._is_in_code, _READS_LOCAL_TIME))
+def only_clock(is_in_code: Callable[[str], bool]) -> Literal["utc", "local"] | None:
+    """Name the clock that the code reads, unless it reads both or neither."""
+    reads_utc = any(map(is_in_code, _READS_UTC))
+    if reads_utc == any(map(is_in_code, _READS_LOCAL_TIME)):
+        return None
+    return "utc" if reads_utc else "local"

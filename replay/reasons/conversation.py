@@ -1,95 +1,107 @@
-"""Tell what a spot in a model's request is, in any provider's format: a result, a call, an ID."""
+"""Find the results of tools in a model's request, also those that an agent sends as plain text."""
 
 import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, count, islice, takewhile
 
-from ...traffic.providers.shapes import text
-from ...traffic.wire.jsontree import Json, JsonPath
-
-CALL_ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id", "toolUseId"})
-SIGNED_KEYS = frozenset({"thinking", "reasoningContent", "signature", "thoughtSignature"})
-"""What stands under these is signed by the provider, and goes back to it exactly as it came."""
+from ...traffic.cassette.model import Exchange
+from ...traffic.providers.decode import Decoder, api_of, layout_of
+from ...traffic.providers.layout import Layout
+from ...traffic.providers.step import Api, ToolCall
+from ...traffic.wire import walk
+from ...traffic.wire.jsontree import Json, JsonPath, value_at
 
 _ANNOUNCES_A_RESULT = re.compile(r"\s*(?:Observation:|(?:USER: )?I ran this command:)")
 """How smolagents and aider begin a user message that holds a tool's result."""
-_ARGUMENT_KEYS = frozenset({"arguments", "args", "toolUse"})
-_RESULT_WRAPPERS = ("toolResult", "functionResponse", "function_response")
-_PARENTS_OF_A_CALL_ID = (
-    "tool_calls",
-    "functionCall",
-    "functionResponse",
-    "function_call",
-    "function_response",
-)
 
 
-def call_id(item: dict[str, Json], parent: str | int | None) -> str | None:
-    """Return the ID of the tool call or result that this object is."""
-    for key in ("tool_call_id", "tool_use_id", "call_id", "toolUseId"):
-        if isinstance(value := item.get(key), str):
-            return value
-    if parent in _PARENTS_OF_A_CALL_ID or item.get("type") == "tool_use":
-        if isinstance(value := item.get("id"), str):
-            return value
-    return None
-
-
-def is_argument(path: JsonPath) -> bool:
-    # Anthropic keeps them under `input`, which at the top is the Responses API's whole prompt.
-    return not _ARGUMENT_KEYS.isdisjoint(path) or "input" in path[2:]
-
-
-def is_in_result(request: Json, path: JsonPath) -> bool:
+def is_in_result(request: Json, path: JsonPath, api: Api | None = None) -> bool:
     """Tell whether the path leads into a tool's result, or into a user message that may be one.
 
     An agent whose model calls tools in plain text sends the result as the next user message.
     """
-    node = request
+    layout, node = layout_of(api), request
     for key in path:
         if isinstance(node, list) and isinstance(key, int) and key < len(node):
-            if _may_be_a_result_in_text(node, key):
+            if _may_be_a_result_in_text(node, key, layout):
                 return True
             node = node[key]
         elif isinstance(node, dict) and isinstance(key, str):
             node = node.get(key)
         else:
-            return False
-        if key in _RESULT_WRAPPERS or (isinstance(node, dict) and _is_result(node)):
-            return True
-    return False
+            break
+    return layout.part_at(request, path) == "tool result"
 
 
-def result_key(item: Json) -> str | None:
+class AnsweredCalls:
+    """Finds the tool call that a result in a recorded request answers."""
+
+    def __init__(self, exchanges: Sequence[Exchange]) -> None:
+        self._exchanges = exchanges
+
+    def at(self, index: int, request: Json, path: JsonPath) -> ToolCall | None:
+        """`path` leads into the result, in the view `request` of the exchange at `index`."""
+        api = api_of(self._exchanges[index].request)
+        layout = layout_of(api)
+        if layout.part_at(request, path) != "tool result":
+            return None
+        depth = next(n for n in count(2) if layout.part_at(request, path[:n]) == "tool result")
+        result = value_at(request, path[:depth])
+        if not isinstance(result, dict):
+            return None
+        prompt = self._decoder.prompt(self._exchanges[index].request)
+        messages = prompt.messages if prompt else ()
+        calls = [call for message in messages for call in message.tool_calls]
+        if call_id := layout.call_id(result, str(path[depth - 1])):
+            everywhere = chain(reversed(calls), self._asked_for_before(index))
+            return next((call for call in everywhere if call.id == call_id), None)
+        # With no IDs, a tool's results come in the order of its calls.
+        name = layout.label(result, "tool name")
+        earlier = takewhile(lambda each: each[0] != path[:depth], walk.nodes(request))
+        position = sum(
+            layout.label(node, "tool name") == name
+            and layout.part_at(request, here) == "tool result"
+            and layout.part_at(request, here[:-1]) != "tool result"
+            for here, node in earlier
+        )
+        return next(islice((call for call in calls if call.name == name), position, None), None)
+
+    def _asked_for_before(self, index: int) -> Iterator[ToolCall]:
+        """Yield the calls in earlier replies, for a provider that keeps the history itself."""
+        for exchange in reversed(self._exchanges[:index]):
+            if step := self._decoder.step(exchange):
+                yield from step.tool_calls
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._exchanges)
+
+
+def result_key(item: Json, api: Api | None) -> str | None:
     """Tell which call this item of a conversation answers: its ID, or else its tool's name."""
     if not isinstance(item, dict):
         return None
-    parts = item.get("parts", item.get("content"))
-    if item.get("role") not in (None, "tool") and isinstance(parts, list) and len(parts) == 1:
-        return result_key(parts[0])
-    for wrapper in _RESULT_WRAPPERS:
+    layout = layout_of(api)
+    if layout.block_of(item) == "tool result":
+        return _answered_call(item, None, layout)
+    for wrapper in layout.keys_for("tool result"):
         if isinstance(inner := item.get(wrapper), dict):
-            return call_id(inner, wrapper) or _tool_name(inner)
-    if _is_result(item):
-        return call_id(item, None) or _tool_name(item)
-    return None
+            return _answered_call(inner, wrapper, layout)
+    parts = layout.content_of(item)
+    return result_key(parts[0], api) if layout.role_of(item) and len(parts) == 1 else None
 
 
-def _is_result(item: dict[str, Json]) -> bool:
-    kind = text(item, "type")
-    if kind == "tool_result" or kind.endswith("_call_output"):
-        return True
-    return item.get("role") in ("tool", "function")
+def _answered_call(result: dict[str, Json], wrapper: str | None, layout: Layout) -> str | None:
+    name = layout.label(result, "tool name")
+    return layout.call_id(result, wrapper) or (f"tool {name}" if name else None)
 
 
-def _may_be_a_result_in_text(messages: list[Json], position: int) -> bool:
+def _may_be_a_result_in_text(messages: list[Json], position: int, layout: Layout) -> bool:
     """Tell whether this is a user message that comes right after the model's, or says it does."""
     message = messages[position]
-    if text(message, "role") != "user":
+    if layout.role_of(message) != "user":
         return False
-    if _ANNOUNCES_A_RESULT.match(text(message, "content")):
+    if _ANNOUNCES_A_RESULT.match(layout.label(message, "content")):
         return True
-    return position > 0 and text(messages[position - 1], "role") in ("assistant", "model")
-
-
-def _tool_name(item: dict[str, Json]) -> str | None:
-    name = item.get("name") or item.get("tool_name")
-    return f"tool {name}" if isinstance(name, str) else None
+    return position > 0 and layout.role_of(messages[position - 1]) == "assistant"

@@ -16,10 +16,11 @@ from urllib.parse import quote
 from ...traffic.cassette.model import Exchange
 from ...traffic.providers.shapes import obj, text
 from ...traffic.redaction.stand_ins import PLACEHOLDER
+from ...traffic.wire import utf8
 from ...traffic.wire.edits import Edit, occurrences
 from ...traffic.wire.jsontree import Json
 from . import id_formats
-from .excuse import Mismatch
+from .explanation import Mismatch
 
 _FIELDS = ("state", "nonce", "code_challenge")
 _RANDOM_PART = re.compile(r"[A-Za-z0-9+/]{16,}(?==*\Z)|[\w.~-]{8,}", re.ASCII)
@@ -76,7 +77,7 @@ class Logins:
 
 def is_verifier_of(challenge: str, verifier: str) -> bool:
     """Check a verifier by either of the methods of RFC 7636, `S256` and `plain`."""
-    digest = hashlib.sha256(verifier.encode(errors="replace")).digest()
+    digest = hashlib.sha256(utf8.encode(verifier)).digest()
     hashed = base64.urlsafe_b64encode(digest).decode()
     return challenge.rstrip("=") in (hashed.rstrip("="), verifier)
 
@@ -108,4 +109,4 @@ def _answer_text(exchange: Exchange) -> str:
     if exchange.response is None:
         return ""
     headers = "\n".join(value for _, value in exchange.response.headers)
-    return headers + exchange.response.body.decode(errors="replace")
+    return headers + utf8.decode(exchange.response.body)

@@ -9,8 +9,8 @@ All of this has to hold:
 - The live one occurs nowhere in the cassette, so two swapped IDs are a change.
 - The pair is one to one, for the whole run.
 
-A cassette of format 1 does not say what was in the project when it was recorded. There only the
-live value is looked up, and the wider tests for ports and temporary folders still apply.
+An old or imported cassette does not say what was in the project when it was recorded. There only
+the live value is looked up, and the wider tests for ports and temporary folders still apply.
 """
 
 import re
@@ -20,9 +20,9 @@ from urllib.parse import urlsplit
 from ...traffic.cassette.model import Header
 from ...traffic.wire.edits import Edit, occurrences
 from ...traffic.wire.jsontree import Json, JsonPath
-from ..evidence import Evidence
-from . import conversation, id_formats, logins
-from .excuse import Excuse, Mismatch
+from . import id_formats, logins
+from .evidence import Evidence
+from .explanation import Explanation, Mismatch
 from .origins import Origins, field_name, is_made_for
 
 _FIRST_ASSIGNED_PORT = 32768
@@ -81,8 +81,8 @@ class Minted:
 
     def explain(
         self, mismatch: Mismatch, pending: Mapping[str, str], *, may_bind: bool, in_result: bool
-    ) -> Iterator[Excuse]:
-        """Excuse the mismatch if it is in a value that each run made up."""
+    ) -> Iterator[Explanation]:
+        """Explain the mismatch if it is in a value that each run made up."""
         for kind, start, old, new in self._look_alikes(mismatch, pending, in_result):
             if not self._may_pair(kind, old, new, pending, may_bind=may_bind):
                 continue
@@ -93,16 +93,16 @@ class Minted:
             if start - len(prefix) < mismatch.equal_since:
                 prefix = ""
             start -= len(prefix)
-            yield Excuse("minted", kind, prefix + old, prefix + new, start, binds=(old, new))
+            yield Explanation("minted", kind, prefix + old, prefix + new, start, binds=(old, new))
 
     def explain_call_id(
         self, path: JsonPath, old: str, new: str, pending: Mapping[str, str], *, may_bind: bool
-    ) -> Excuse | None:
-        """Excuse the ID of a tool call that the SDK made up, as the model gave none."""
-        if path[-1] not in conversation.CALL_ID_KEYS or not self._origins.is_call_id(old):
+    ) -> Explanation | None:
+        """Explain the ID of a tool call that the SDK made up, as the model gave none."""
+        if path[-1] not in self._origins.layout.call_id_keys or not self._origins.is_call_id(old):
             return None
         if self._may_pair("call_id", old, new, pending, may_bind=may_bind):
-            return Excuse("minted", "call_id", old, new, binds=(old, new))
+            return Explanation("minted", "call_id", old, new, binds=(old, new))
         return None
 
     def _may_pair(

@@ -9,18 +9,20 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from ...traffic.cassette import grpc
-from ...traffic.cassette.model import Exchange
-from ...traffic.providers.decode import api_of
+from ...traffic.cassette.model import Exchange, Request
+from ...traffic.providers.decode import api_of, layout_of
+from ...traffic.providers.layout import Layout
 from ...traffic.providers.model_input import names_a_stored_object
-from ...traffic.wire import deltas, jsontree, protobuf
+from ...traffic.wire import deltas, jsontree, protobuf, utf8, walk
 from ...traffic.wire.jsontree import Json, JsonPath
-from . import conversation, id_formats
+from . import id_formats
 from .logins import Logins
 
 _MADE_FOR_AN_ID = re.compile(
     r"idempoten|nonce|dedup|clienttoken|requesttoken|(?:request|req|correlation|trace|span"
     r"|run|session|conversation|thread|invocation|execution)s?(?:id|uuid|key)?$"
 )
+_MADE_FOR_A_REPLY = re.compile(r"(?:chat|conv|message|msg|turn|reply|response|event)(?:uu)?id$")
 _MADE_FOR = {
     "temp_path": re.compile(r"path|dir|folder|file|cwd|workspace|root|uri|output"),
     "port": re.compile(r"url|uri|origin|host|endpoint|callback|webhook|addr"),
@@ -42,6 +44,10 @@ class Origins:
         self._made_up: dict[str, bool] = {}
         self._call_ids: set[str] = set()
         self.logins = Logins(exchanges, views)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(*{api_of(each.request) for each in self._exchanges})
 
     def values_in(self, text: str) -> set[str]:
         """Collect every value in a text that the run could have made up."""
@@ -96,35 +102,54 @@ class Origins:
         return self._made_up[value]
 
     def is_model_call(self, index: int) -> bool:
-        return api_of(self._exchanges[index].request) not in (None, "other", "mcp")
+        return api_of(self._exchanges[index].request) not in (None, "mcp")
 
     def _in_object(self, node: dict[str, Json], parent: str | None) -> frozenset[str]:
         parts: list[frozenset[str]] = []
         for key, child in node.items():
-            if key not in conversation.SIGNED_KEYS:
+            if key not in self.layout.signed_keys:
                 parts += [self.values(key), self.values(child, key)]
-        if call_id := conversation.call_id(node, parent):
+        if call_id := self.layout.call_id(node, parent):
             self._call_ids.add(call_id)
             parts.append(frozenset([call_id]))
         return _NOTHING.union(*parts)
 
     def _was_made_up_in(self, index: int, value: str, kind: str) -> bool:
+        if self._exchanges[index].inbound:
+            return self._was_made_up_for_a_client(index, value, kind)
         to_model = self.is_model_call(index)
         if kind == "call_id":
             return to_model and not self._in_a_response(value)
         is_grpc = grpc.is_grpc(self._exchanges[index].request.headers)
         uses = list(self._uses((), self._views[index], value))
-        if to_model and any(_is_kept_by_the_provider(path) for path, _ in uses):
+        if to_model and any(self._is_kept_by_the_provider(index, path) for path, _ in uses):
             return False
         if value in self.logins.values:
             return True
         for path, field in uses:
-            if to_model and not conversation.is_argument(path):
+            if to_model and not self.layout.is_argument(path):
                 return True
             # A protobuf field has no name to go by.
             if is_made_for(kind, field) or (is_grpc and protobuf.is_field(field)):
                 return True
         return False
+
+    def _was_made_up_for_a_client(self, index: int, value: str, kind: str) -> bool:
+        """Tell a reply's own ID from data, such as an order's ID out of the service's database."""
+        for path, field in self._uses((), self._views[index], value):
+            is_near_the_top = sum(isinstance(key, str) for key in path) <= 3
+            if is_made_for(kind, field) or is_made_for_a_reply(field):
+                return True
+            if field in ("id", "location") and is_near_the_top:
+                return True
+        later = (each.request for each in self._exchanges[index + 1 :] if each.inbound)
+        return any(value in _request_text(request) for request in later)
+
+    def _is_kept_by_the_provider(self, index: int, path: JsonPath) -> bool:
+        """Tell whether an ID here names a model, a vector store or the like."""
+        if self.layout.part_at(self._views[index], path) == "tool result":
+            return False
+        return path == ("url", "path") or (path[:1] == ("$",) and names_a_stored_object(path[1:]))
 
     def _uses(self, path: JsonPath, node: Json, value: str) -> Iterator[tuple[JsonPath, str]]:
         """Find each place where it stands, with the name of its field."""
@@ -132,14 +157,11 @@ class Origins:
             return
         if isinstance(node, str) and (inner := jsontree.container(node)):
             node = inner
-        if isinstance(node, dict):
-            for key, child in node.items():
-                if value in key:
+        if isinstance(node, dict | list):
+            for key, child in walk.children(node):
+                if isinstance(key, str) and value in key:
                     yield path, ""
                 yield from self._uses((*path, key), child, value)
-        elif isinstance(node, list):
-            for position, child in enumerate(node):
-                yield from self._uses((*path, position), child, value)
         elif isinstance(node, str) and path == ("url", "path"):  # As in /sessions/<id>.
             yield path, node.partition(value)[0].rpartition("/")[0].rpartition("/")[2]
         else:
@@ -151,6 +173,12 @@ class Origins:
         sightings: list[tuple[float, int | None, frozenset[str]]] = []
         for index, exchange in enumerate(self._exchanges):
             start = index if exchange.start is None else exchange.start
+            if exchange.inbound:  # Its request is what the agent got, and its reply what it sent.
+                told = frozenset(self.values_in(_request_text(exchange.request)))
+                sightings.append((start, None, told))
+                for at, text in _response_texts(exchange):
+                    sightings.append((at or start, index, frozenset(self.values_in(text))))
+                continue
             sightings.append((start, index, self.in_request(index)))
             for at, text in _response_texts(exchange):
                 found = frozenset(self.values_in(text))
@@ -187,9 +215,15 @@ def is_made_for(kind: str, field: str) -> bool:
     return bool(_MADE_FOR.get(kind, _MADE_FOR_AN_ID).search(letters))
 
 
-def _is_kept_by_the_provider(path: JsonPath) -> bool:
-    """Tell whether an ID here names a model, a vector store or the like."""
-    return path == ("url", "path") or (path[:1] == ("$",) and names_a_stored_object(path[1:]))
+def is_made_for_a_reply(field: str) -> bool:
+    """Tell whether a field of a service's reply names the conversation, or a part of it."""
+    letters = re.sub(r"[^a-z]", "", field.lower())
+    return is_made_for("id", field) or bool(_MADE_FOR_A_REPLY.search(letters))
+
+
+def _request_text(request: Request) -> str:
+    headers = (value for _, value in request.headers)
+    return "\n".join([request.url, *headers, utf8.decode(request.content)])
 
 
 def _response_texts(exchange: Exchange) -> list[tuple[float | None, str]]:
@@ -199,6 +233,6 @@ def _response_texts(exchange: Exchange) -> list[tuple[float | None, str]]:
     texts = [(response.at, "\n".join(value for _, value in response.headers))]
     texts.append((exchange.end, "\n".join(value for _, value in response.trailers)))
     if len(response.chunks) > 1:
-        texts += [(at, data.decode(errors="replace")) for data, at in response.pieces()]
+        texts += [(at, utf8.decode(data)) for data, at in response.pieces()]
     whole = deltas.text_of(response.body)
     return texts + [(exchange.end, text) for text in (whole, *deltas.joined_deltas(whole))]

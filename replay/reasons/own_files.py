@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from ...traffic.cassette.spares import SUFFIX
-from .excuse import Excuse, Mismatch
+from .explanation import Explanation, Mismatch
 
 _KIND = "cassette"
 _LONGEST_LINE = 400
@@ -39,12 +39,12 @@ class OwnFiles:
     def _file_name(self) -> re.Pattern[str]:
         return re.compile(rf"{re.escape(self._name)}(?:{SUFFIX})?(?![\w.])")
 
-    def explain(self, mismatch: Mismatch) -> Excuse | None:
+    def explain(self, mismatch: Mismatch) -> Explanation | None:
         for start in self._line_starts(mismatch):
-            if excuse := self._listed_lines(mismatch, start):
-                return excuse
+            if explanation := self._listed_lines(mismatch, start):
+                return explanation
         for old, new in mismatch.twins(self._file_name, len(self._name) + 10):
-            return Excuse("place", _KIND, old[0], new[0], old.start())
+            return Explanation("place", _KIND, old[0], new[0], old.start())
         return None
 
     def _line_starts(self, mismatch: Mismatch) -> list[int]:
@@ -58,8 +58,8 @@ class OwnFiles:
             starts.insert(0, before - 1)
         return starts
 
-    def _listed_lines(self, mismatch: Mismatch, start: int) -> Excuse | None:
-        """Excuse the lines at `start` that list wiretape's files. One side may have none."""
+    def _listed_lines(self, mismatch: Mismatch, start: int) -> Explanation | None:
+        """Explain the lines at `start` that list wiretape's files. One side may have none."""
         old = self._entries_at(mismatch.recorded, start)
         new = self._entries_at(mismatch.actual, start + mismatch.shift)
         if old == new:
@@ -74,7 +74,7 @@ class OwnFiles:
             old = _CLEAN
         if not new and mismatch.actual.startswith(_CLEAN, start + mismatch.shift):
             new = _CLEAN
-        return Excuse("place", _KIND, old, new, start)
+        return Explanation("place", _KIND, old, new, start)
 
     def _entries_at(self, text: str, start: int) -> str:
         entries = self._lines.match(text, start)

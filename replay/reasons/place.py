@@ -18,10 +18,12 @@ from typing import Literal
 from urllib.parse import quote
 
 from ...traffic.cassette.model import Machine
+from ...traffic.wire import utf8
 from ...traffic.wire.edits import Edit
-from .excuse import Excuse, Mismatch
+from ...traffic.wire.late_regex import late_regex
+from .explanation import Explanation, Mismatch
 
-FOLDERS = ("folder", "repository", "started_in", "copies", "home", "temp", "install")
+FOLDERS = ("folder", "repository", "started_in", "copies", "home", "temp", "install", "environment")
 NAMES = ("user", "group", "host")
 
 # Text may still be escaped for JSON, follow a colour code, or follow a flag such as `-I`.
@@ -36,6 +38,9 @@ _BEFORE_A_NAME = re.compile(
 )
 _BEFORE_A_LINE = re.compile(r"(?:\A|\n|<output>|Output: )\Z")
 _LONGEST_CONTEXT = 300
+_GEMINIS_FOLDER = late_regex(r"(?:(?<=/\.gemini/tmp/)|(?<=/\.gemini/history/))[a-z0-9-]+")
+_LINKED = ("/private/var/", "/private/tmp/")
+_OF_A_MAC = ("/Users/", "/private/", "/var/folders/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +58,14 @@ class Places:
         self._forms: dict[str, list[_Form]] = {}
         """What each recorded spelling may be on the live machine."""
         for place in FOLDERS:
-            for old in _usable(getattr(recorded, place)):
-                for new in _usable(getattr(live, place)) or [old]:
+            for old in _paths_of(recorded, place):
+                moved_along = self._moved_along(old) if place == "environment" else []
+                for new in [*_paths_of(live, place), *moved_along] or [old]:
                     self._add_folder(place, old, new)
+        # Some programs use /tmp whatever TMPDIR says.
+        if _is_a_mac(recorded):
+            for new in (*_paths_of(live, "temp"), "/tmp"):
+                self._add_folder("temp", "/private/tmp", new)
         for place in NAMES:
             for old in filter(None, getattr(recorded, place)):
                 for new in getattr(live, place) or [old]:
@@ -64,10 +74,11 @@ class Places:
         self._seen_moved: dict[str, str] = {}
         self._kept_paths: set[str] = set()
         self._kept_places: set[str] = set()
+        self._machines = (recorded, live)
 
     @property
     def any_moved(self) -> bool:
-        return bool(self._moved)
+        return bool(self._moved or self._seen_moved)
 
     def used_in(self, text: str) -> set[str]:
         """Name the places that a recorded text mentions."""
@@ -78,7 +89,8 @@ class Places:
                 used.update(form.place for form in forms if _is_used(form, match, in_result=True))
         return used
 
-    def explain(self, mismatch: Mismatch, *, in_result: bool) -> Iterator[Excuse]:
+    def explain(self, mismatch: Mismatch, *, in_result: bool) -> Iterator[Explanation]:
+        yield from self._geminis_folder(mismatch)
         if not self._moved:
             return
         for match in mismatch.nearby(self._pattern, self._reach):
@@ -87,7 +99,9 @@ class Places:
                 fits = form.live != match[0] and mismatch.actual.startswith(form.live, live_start)
                 if fits and _is_used(form, match, in_result=in_result):
                     binds = _whole_paths(mismatch, match, form)
-                    yield Excuse("place", form.place, match[0], form.live, match.start(), binds)
+                    yield Explanation(
+                        "place", form.place, match[0], form.live, match.start(), binds
+                    )
 
     def saw_moved(self, recorded: str, live: str) -> None:
         """Note that a request had `live` in place of `recorded`. Replies may then use it too."""
@@ -121,6 +135,22 @@ class Places:
             if recorded != live and not only_ever_kept:
                 if _whole_path(match) not in self._kept_paths:
                     yield Edit(match.start(), match.end(), live)
+
+    def _geminis_folder(self, mismatch: Mismatch) -> Iterator[Explanation]:
+        """Gemini CLI names a folder after the project, with a number if that name is taken."""
+        start = max(mismatch.position - _LONGEST_CONTEXT, 0)
+        if mismatch.recorded.find("/.gemini/", start, mismatch.position) < 0:
+            return
+        for old, new in mismatch.twins(_GEMINIS_FOLDER, _LONGEST_CONTEXT):
+            if all(map(_is_named_after_the_project, (old[0], new[0]), self._machines)):
+                binds = _path_up_to(old), _path_up_to(new)
+                yield Explanation("place", "folder", old[0], new[0], old.start(), binds)
+
+    def _moved_along(self, path: str) -> list[str]:
+        """List where a folder is now, if it has moved with the nearest place that holds it."""
+        around = [old for old in self._forms if path.startswith(f"{old}/") or path == old]
+        nearest = max(around, key=len, default="")
+        return [form.live + path.removeprefix(nearest) for form in self._forms.get(nearest, ())]
 
     def _add_folder(self, place: str, old: str, new: str) -> None:
         self._add(old, _Form(place, new, "path"))
@@ -207,7 +237,34 @@ def without_unused(machine: Machine, texts: list[str]) -> Machine:
     used: set[str] = set()
     for text in texts:
         used |= places.used_in(text)
+    if "environment" in used:  # It may move along with the place that holds it.
+        around = replace(machine, environment=())
+        used |= Places(around, around).used_in("\n".join(machine.environment))
     return replace(machine, **{place: () for place in (*FOLDERS, *NAMES) if place not in used})
+
+
+def _paths_of(machine: Machine, place: str) -> list[str]:
+    """List a place's paths. On macOS, `/var` and `/tmp` are links into `/private`."""
+    paths = _usable(getattr(machine, place))
+    paths += [path.removeprefix("/private") for path in paths if path.startswith(_LINKED)]
+    paths += [f"/private{path}" for path in paths if path.startswith("/var/folders/")]
+    return list(dict.fromkeys(paths))
+
+
+def _is_a_mac(machine: Machine) -> bool:
+    paths = (*machine.folder, *machine.home, *machine.temp)
+    return "darwin" in machine.system or any(path.startswith(_OF_A_MAC) for path in paths)
+
+
+def _is_named_after_the_project(name: str, machine: Machine) -> bool:
+    names = (_last_part(path).lower() for path in (*machine.folder, *machine.repository))
+    slugs = {re.sub(r"[^a-z0-9]+", "-", each).strip("-") or "project" for each in names}
+    return name in slugs or re.sub(r"-\d+\Z", "", name) in slugs
+
+
+def _path_up_to(match: re.Match[str]) -> str:
+    before = _PATH_SO_FAR.search(_before(match, _LONGEST_CONTEXT))
+    return (before[0] if before else "") + match[0]
 
 
 def _usable(paths: tuple[str, ...]) -> list[str]:
@@ -220,7 +277,7 @@ def _last_part(path: str) -> str:
 
 
 def _derived(path: str) -> list[str]:
-    raw = path.encode(errors="replace")
+    raw = utf8.encode(path)
     dashed = re.sub(r"[^A-Za-z0-9]", "-", path)
     return [dashed, quote(raw, safe=""), quote(raw), hashlib.sha256(raw).hexdigest()]
 

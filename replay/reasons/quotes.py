@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ...traffic.cassette.model import Machine
-from .excuse import Excuse, Mismatch
+from .explanation import Explanation, Mismatch
 
 _LONGEST_QUOTE = 4000
 
@@ -78,13 +78,15 @@ QUOTES = (
     Quote("shell", "<shell>", r"<shell>([^<]*)</shell>", _is_the_shell),
     # Gemini CLI.
     Quote("system", "operating system is: ", r"operating system is: (\w+)$", _names_the_system),
+    # opencode.
+    Quote("system", ", Shell: ", r"OS: (\w+), Shell: ", _names_the_system),
     # mini-swe-agent.
     Quote("system", "<system_information>", r"<system_information>\n(.+)$", _names_the_system),
 )
 
 
-def explain(mismatch: Mismatch, recorded: Machine, live: Machine) -> Iterator[Excuse]:
-    """Excuse the mismatch if it is in a quoted fact that is true on each side."""
+def explain(mismatch: Mismatch, recorded: Machine, live: Machine) -> Iterator[Explanation]:
+    """Explain the mismatch if it is in a quoted fact that is true on each side."""
     start = max(mismatch.position - _LONGEST_QUOTE, 0)
     end = mismatch.position + _LONGEST_QUOTE
     for quote in QUOTES:
@@ -99,7 +101,7 @@ def explain(mismatch: Mismatch, recorded: Machine, live: Machine) -> Iterator[Ex
             was_true = quote.is_true(old[1], getattr(recorded, quote.fact))
             is_true = quote.is_true(new[1], getattr(live, quote.fact))
             if was_true and is_true and mismatch.is_covered(old.end(1), new.end(1)):
-                yield Excuse("place", quote.fact, old[1], new[1], old.start(1))
+                yield Explanation("place", quote.fact, old[1], new[1], old.start(1))
 
 
 def without_unquoted(machine: Machine, texts: list[str]) -> Machine:

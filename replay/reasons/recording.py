@@ -1,15 +1,53 @@
-"""Choose the evidence that a cassette keeps: only what its own traffic already shows."""
+"""Choose the evidence that a cassette keeps.
 
-from collections.abc import Callable, Iterable
+Of the machine it keeps only what its own traffic already shows. It keeps the digests of the
+starting files only if a model was sent a tool's result, which is all that they can speak for.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from ...traffic.bookkeeping import is_bookkeeping
-from ...traffic.cassette import files
+from ...traffic.cassette import file_list, files
+from ...traffic.cassette.file_list import NO_DIGEST, ListedFile
 from ...traffic.cassette.model import Event, Exchange, Machine
 from ...traffic.cassette.texts import Texts
+from ...traffic.cassette.workspace_facts import TIMES_APART, value_of
+from ...traffic.providers.decode import Decoder
 from . import id_formats, place, quotes, timestamps
+from .machine.commands import command_of
+from .starting_point import StartingPoint
 
 _MOST_DATES_IN_A_TEXT = 1000
+
+
+def with_starting_point(
+    machine: Machine, start: StartingPoint, exchanges: Sequence[Exchange]
+) -> Machine:
+    """Add the digests of the starting files, and of the other code that the commands ran."""
+    decoder = Decoder(exchanges)
+    steps = [step for step in map(decoder.step, exchanges) if step and step.api != "mcp"]
+    messages = {id(each): each for step in steps for each in step.prompt.messages}.values()
+    results = {result.text for message in messages for result in message.tool_results}
+    if not results:
+        return replace(machine, workspace=tuple({TIMES_APART}.intersection(machine.workspace)))
+    calls = [call for each in (*steps, *messages) for call in each.tool_calls]
+    commands = {command.text for command in map(command_of, calls) if command}
+    code = {digest for command in commands for digest in start.code_run_by(command) or ()}
+    shown = "\n".join([*results, *commands, ".git node_modules .venv"])
+    named = [file.path for file in start.files() if file.digest != NO_DIGEST]
+    folders = {f"{folder}/" for path in named for folder in PurePosixPath(path).parents}
+    listed = [file for file in start.files() if file.path in folders or _may_be_named(file, shown)]
+    return replace(machine, files=file_list.packed(listed), code=tuple(sorted(code)))
+
+
+def _may_be_named(file: ListedFile, shown: str) -> bool:
+    """What has no digest is listed for its time alone, which matters only if a tool showed it."""
+    if file.digest != NO_DIGEST or file.path == file_list.TOP:
+        return True
+    return file.path.rstrip("/").rpartition("/")[2] in shown
 
 
 def evidence_to_keep(
@@ -20,22 +58,57 @@ def evidence_to_keep(
 ) -> Machine:
     """Return the machine's facts that the traffic mentions, and the constants that it sent."""
     sent, received = Texts(), Texts()
-    for exchange in exchanges:
-        sent.add(exchange.request.url)
-        sent.add_body(exchange.request.body)
-        sent.add([value for name, value in exchange.request.headers if not is_bookkeeping(name)])
-        if exchange.response:
-            received.add_body(exchange.response.body)
-    for event in events:
-        if event.kind == files.KIND or (event.kind == "outcome" and event.name != "stdout"):
-            sent.add(event.data)
-        else:
-            received.add(event.data)
-    values = id_formats.values_in("\n".join(sent.found), machine.temp)
+    for item in (*exchanges, *events):
+        add_evidence(item, sent, received)
+    return evidence_in(machine, sent.found, received.found, is_constant)
+
+
+def add_evidence(item: Exchange | Event, sent: Texts, received: Texts) -> None:
+    """Add its texts to those that the agent sent, or to those that it got."""
+    if isinstance(item, Exchange):
+        sent.add(item.request.url)
+        sent.add_body(item.request.body)
+        sent.add([value for name, value in item.request.headers if not is_bookkeeping(name)])
+        if item.response:
+            (sent if item.inbound else received).add_body(item.response.body)
+    elif item.kind == files.KIND or (item.kind == "outcome" and item.name != "stdout"):
+        sent.add(item.data)
+    else:
+        received.add(item.data)
+
+
+def evidence_in(
+    machine: Machine,
+    sent: Collection[str],
+    received: Collection[str],
+    is_constant: Callable[[str], bool],
+) -> Machine:
+    values = id_formats.values_in("\n".join(sent), machine.temp)
     values |= {value.rpartition(":")[2] for value in values if id_formats.PORT.fullmatch(value)}
     values |= {name for name in machine.zone if "/" in name}
-    for text in sent.found:
+    for text in sent:
         values |= timestamps.days_in(text, _MOST_DATES_IN_A_TEXT)
-    machine = quotes.without_unquoted(machine, list(sent.found))
-    machine = place.without_unused(machine, [*sent.found, *received.found])
+    machine = quotes.without_unquoted(machine, list(sent))
+    machine = place.without_unused(machine, [*sent, *received])
+    if machine.workspace:
+        whole = "\n".join([*sent, *received])
+        machine = replace(machine, workspace=_shown_of(machine.workspace, whole))
     return replace(machine, constants=tuple(sorted(filter(is_constant, values))))
+
+
+def _shown_of(facts: Sequence[str], traffic: str) -> tuple[str, ...]:
+    """Keep the state of git only if the run used git, and of its names those that it showed."""
+
+    def shows(word: str) -> bool:
+        alone = rf"(?<![A-Za-z0-9]){re.escape(word)}(?![A-Za-z0-9])"
+        return bool(word) and word in traffic and bool(re.search(alone, traffic))
+
+    def is_kept(fact: str) -> bool:
+        kind, _, value = fact.partition(" ")
+        if kind in ("ref", "upstream"):
+            return shows(value.partition(" ")[0].split("/", 2)[-1])
+        return shows(value) if kind in ("branch", "name", "email") else True
+
+    if not (shows("git") or shows("Git") or value_of("head", facts)[:7] in traffic):
+        return tuple(fact for fact in facts if fact == TIMES_APART)
+    return tuple(filter(is_kept, facts))

@@ -1,14 +1,14 @@
-"""The reason `rule`: the user said that the value may differ. `replay/rules.py` reads rules."""
+"""The reason `rule`: the user said that the value may differ. `settings/rules.py` reads rules."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from ...settings.rules import Rule
 from ...traffic.timed_pattern import TimedPattern, timed
 from ...traffic.wire.edits import Spans
 from ...traffic.wire.jsontree import JsonPath
-from ..rules import Rule
-from .excuse import Excuse, Mismatch
+from .explanation import Explanation, Mismatch
 
 
 def covering_whole_value(rules: Sequence[Rule], path: JsonPath) -> Rule | None:
@@ -32,8 +32,8 @@ def covered_spans(rules: Sequence[Rule], path: JsonPath, text: str) -> Spans:
     return Spans(spans)
 
 
-def explain(mismatch: Mismatch, rules: Sequence[Rule]) -> Iterator[Excuse]:
-    """Excuse the mismatch if one rule's pattern matches around it in both texts."""
+def explain(mismatch: Mismatch, rules: Sequence[Rule]) -> Iterator[Explanation]:
+    """Explain the mismatch if one rule's pattern matches around it in both texts."""
     for rule in with_patterns(rules, mismatch.path):
         pattern = _pattern_of(rule)
         spans = _spans(pattern, mismatch.recorded)
@@ -46,7 +46,7 @@ def explain(mismatch: Mismatch, rules: Sequence[Rule]) -> Iterator[Excuse]:
             live_end = pattern.match_end(mismatch.actual, live_start)
             if live_end is not None and mismatch.is_covered(end, live_end):
                 old, new = mismatch.recorded[start:end], mismatch.actual[live_start:live_end]
-                yield Excuse("rule", str(rule), old, new, start)
+                yield Explanation("rule", str(rule), old, new, start)
 
 
 def _pattern_of(rule: Rule) -> TimedPattern:

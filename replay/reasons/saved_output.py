@@ -6,9 +6,9 @@ A log that lay in the project when the run began was not printed anew. If it dif
 import re
 from collections.abc import Callable, Mapping
 
-from ...traffic.wire import jsontree
+from ...traffic.wire import jsontree, utf8
 from ...traffic.wire.jsontree import Json
-from .excuse import Mismatch
+from .explanation import Mismatch
 
 _ADDED_BY_A_READER = re.compile(
     r"\A(?:<\w+>)?(?:[\w./-]+:(?:\d+:)?(?! )|\s*\d+(?:[\t→]|[:|] ?))?|(?:</\w+>)?\s*\Z"
@@ -43,4 +43,4 @@ class SavedOutput:
 
 
 def _is_named(name: str, request: Json) -> bool:
-    return name.encode(errors="replace") in jsontree.dumps(request)
+    return utf8.encode(name) in jsontree.dumps(request)

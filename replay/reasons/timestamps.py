@@ -14,7 +14,8 @@ _MONTH = rf"(?:{'|'.join(name.title() for name in _MONTHS)})[a-z]{{0,6}}\.?"
 _WEEKDAY = rf"(?:{'|'.join(name.title() for name in _WEEKDAYS)})(?:[a-z]{{0,3}}day)?"
 _NTH = r"\d{1,2}(?:st|nd|rd|th)?"
 _TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:\s?[AaPp][Mm])?"
-_ZONE = r"(?:Z|\ ?(?:UTC|GMT)?[+-]\d\d:?\d\d|\ (?:UTC|GMT|[A-Z]{1,3}[SD]T|[CEW]ET|SGT|HKT|MSK))"
+_ZONE_NAME = "UTC|GMT|[A-Z]{1,3}[SD]T|[CEW]ET|SGT|HKT|MSK"
+_ZONE = rf"(?:Z|\ ?(?:UTC|GMT)?[+-]\d\d:?\d\d|\ (?:{_ZONE_NAME}))"
 
 PATTERN = rf"""
     (?<![\d.])(?P<clock>
@@ -42,7 +43,7 @@ _TIME_PARTS = re.compile(
     r"(?<![\d+-])(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"(?:\s?(?P<half>[ap])m)?"
     r"(?P<zone>z| ?(?:utc|gmt)?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)"
-    r"| (?:utc|gmt|[a-z]{1,3}[sd]t|[cew]et|sgt|hkt|msk)\b)?"
+    rf"| (?:{_ZONE_NAME.lower()})\b)?"
 )
 _COMPACT = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)[t_-]?(\d\d)-?(\d\d)-?(\d\d)(?![:\d])")
 _COMPACT_NUMBER = re.compile(r"(20\d\d)([01]\d)([0-3]\d)(\d{6})?")

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from ...traffic.wire.jsontree import JsonPath
 from ...traffic.wire.waits import Wait
 from ..difference import Difference
-from .excuse import Excuse, Mismatch
+from .explanation import Explanation, Mismatch
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,15}(?:\.\d{1,15})?(?!\.?\d)")
 _NAMES_A_WAIT = re.compile(
@@ -40,15 +40,15 @@ class Waits:
             if wait.is_a_time:
                 self._times.setdefault(wait.recorded, set()).add(wait.short)
 
-    def explain(self, mismatch: Mismatch) -> Iterator[Excuse]:
+    def explain(self, mismatch: Mismatch) -> Iterator[Explanation]:
         for old, shorts in self._times.items():
             for match in mismatch.nearby(re.compile(re.escape(old)), len(old)):
                 for new in shorts:
                     if mismatch.actual.startswith(new, match.start() + mismatch.shift):
-                        yield Excuse("wait", "time", old, new, match.start())
+                        yield Explanation("wait", "time", old, new, match.start())
         for old, new in mismatch.twins(_NUMBER, _REACH) if self._numbers else ():
             if self._is_pair(mismatch.path, old, new[0]):
-                yield Excuse("wait", "duration", old[0], new[0], old.start())
+                yield Explanation("wait", "duration", old[0], new[0], old.start())
 
     def explains(self, recorded: str, live: str, path: JsonPath) -> bool:
         """Do the same for two JSON numbers."""
@@ -95,7 +95,7 @@ def number_pairs(waits: Sequence[Wait]) -> set[tuple[float, float]]:
 def mentions(
     path: JsonPath, text: str, waits: Sequence[Wait], *, even_named: bool
 ) -> Iterator[re.Match[str]]:
-    """Find the numbers in a text that may be one of these waits, and could not be excused."""
+    """Find the numbers in a text that may be one of these waits, and could not be explained."""
     wanted = {old for old, _ in number_pairs(waits)} if even_named else set[float]()
     for wait in waits:
         wanted |= {wait.seconds, wait.seconds * 1000}

@@ -1,4 +1,4 @@
-"""Hold what a command found as a suite of cases. Every CI report is written from these.
+"""Hold what a command found as a group of cases. Every CI report is written from these.
 
 All text here is as recorded. Each format makes it safe in its own way.
 """
@@ -10,7 +10,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class FileLine:
     """The file, and the line in it, that a case points to."""
 
     file: Path
@@ -24,7 +24,7 @@ class Case:
     name: str
     status: Literal["pass", "fail", "unknown"]
     message: str
-    place: Place | None = None
+    place: FileLine | None = None
     details: tuple[str, ...] = ()
     """The lines that follow the message."""
     is_told_elsewhere: bool = False
@@ -32,7 +32,7 @@ class Case:
 
 
 @dataclass(frozen=True, slots=True)
-class Suite:
+class CaseGroup:
     """The cases that one command found."""
 
     command: str
@@ -49,6 +49,6 @@ class Suite:
         return [case for case in self.cases if case.status != "pass" and not case.is_told_elsewhere]
 
 
-def could_not_run(command: str, reason: str) -> Suite:
-    """Return the suite to report when an error stopped the command."""
-    return Suite(command, "could not run", (Case("run", "unknown", reason),))
+def could_not_run(command: str, reason: str) -> CaseGroup:
+    """Return the group to report when an error stopped the command."""
+    return CaseGroup(command, "could not run", (Case("run", "unknown", reason),))

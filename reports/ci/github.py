@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...traffic.text import clip, printable
-from .cases import Case, Suite
+from .cases import Case, CaseGroup
 
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\n": "%0A"})
 _PROPERTY_ESCAPES = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
-def annotations(suites: Sequence[Suite], workspace: Path) -> Iterator[str]:
+def annotations(groups: Sequence[CaseGroup], workspace: Path) -> Iterator[str]:
     """Yield the lines to print. `workspace` is the repository's root."""
-    for suite in suites:
-        for case in suite.problems:
-            yield _annotation(suite.command, case, workspace)
+    for group in groups:
+        for case in group.problems:
+            yield _annotation(group.command, case, workspace)
 
 
 def _annotation(command: str, case: Case, workspace: Path) -> str:

@@ -4,33 +4,33 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ...traffic.text import printable
-from .cases import Case, Suite
+from .cases import Case, CaseGroup
 
 # An unknown case is an `error`, because CI systems count `skipped` as a pass.
 _TAGS = {"pass": "system-out", "fail": "failure", "unknown": "error"}
 _NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 
 
-def junit(suites: Sequence[Suite]) -> str:
-    root = Element("testsuites", {"name": "wiretape", **_counts(suites)})
-    for suite in suites:
-        name = _text(f"wiretape {suite.command} {suite.subject}")
-        element = SubElement(root, "testsuite", {"name": name, **_counts([suite])})
-        element.extend(_case(case, name) for case in suite.cases)
+def junit(groups: Sequence[CaseGroup]) -> str:
+    root = Element("testsuites", {"name": "wiretape", **_counts(groups)})
+    for group in groups:
+        name = _text(f"wiretape {group.command} {group.subject}")
+        element = SubElement(root, "testsuite", {"name": name, **_counts([group])})
+        element.extend(_case(case, name) for case in group.cases)
     indent(root)
     return tostring(root, encoding="unicode") + "\n"
 
 
-def _counts(suites: Sequence[Suite]) -> dict[str, str]:
+def _counts(groups: Sequence[CaseGroup]) -> dict[str, str]:
     return {
-        "tests": str(sum(len(suite.cases) for suite in suites)),
-        "failures": str(sum(suite.counts["fail"] for suite in suites)),
-        "errors": str(sum(suite.counts["unknown"] for suite in suites)),
+        "tests": str(sum(len(group.cases) for group in groups)),
+        "failures": str(sum(group.counts["fail"] for group in groups)),
+        "errors": str(sum(group.counts["unknown"] for group in groups)),
     }
 
 
-def _case(case: Case, suite: str) -> Element:
-    element = Element("testcase", classname=suite, name=_text(case.name))
+def _case(case: Case, group: str) -> Element:
+    element = Element("testcase", classname=group, name=_text(case.name))
     if case.place:
         element.set("file", _text(str(case.place.file)))
         if case.place.line:

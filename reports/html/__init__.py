@@ -1,1 +1,5 @@
-"""A run as one page that opens offline. `viewer/` holds the page's script and style."""
+"""The one viewer: a run, or a suite or an experiment with all its runs, as an offline page.
+
+`viewer/` holds its script and styles. `review.py`, `suite.py`, `service.py` and `experiment.py`
+each turn a result into an overview, whose figures lead to the runs on a `Shelf`.
+"""

@@ -4,6 +4,7 @@ import base64
 import re
 
 from ...traffic.cassette.model import Document, Exchange, Headers
+from ...traffic.wire import utf8
 from ...traffic.wire.jsontree import Json
 
 # PNG, JPEG, GIF and WebP, by their first bytes. SVG is markup, so it is shown as text.
@@ -18,6 +19,7 @@ def exchange_json(exchange: Exchange) -> dict[str, Json]:
         "url": request.url,
         "ending": exchange.ending,
         "stale": exchange.stale,
+        "stubbed": exchange.stubbed,
         "status": response and response.status,
         "chunks": response and len(response.chunks),
         "request": _headers_and_body(request.headers + request.trailers, request.body),
@@ -33,4 +35,4 @@ def _headers_and_body(headers: Headers, body: Document | bytes) -> Json:
     fields["bytes"] = len(body)
     if _PICTURE.match(body):
         return fields | {"picture": base64.b64encode(body).decode()}
-    return fields | {"body": body.decode(errors="replace"), "binary": b"\0" in body}
+    return fields | {"body": utf8.decode(body), "binary": b"\0" in body}

@@ -1,8 +1,8 @@
-"""Write a run as one offline page: alone, or beside another run or a replay's report."""
+"""Write the viewer and its data as one offline page. The same input gives the same bytes."""
 
 import base64
 import hashlib
-import json
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
@@ -10,47 +10,68 @@ from string import Template
 from ...traffic.text import printable
 from ...traffic.wire.jsontree import Json
 from ...trajectory.model import Trajectory
-from .comparison import Against, Report
+from .overview import Overview
 from .pool import pooled
-from .run import run_json
+from .shelf import Content, Label, Shelf, data_block
 
-_VIEWER = Path(__file__).with_name("viewer")
-_STYLES = ("theme", "layout", "content")
+_STYLES = ("theme", "layout", "content", "report")
 _SCRIPTS = (
-    *("data", "dom", "address", "values", "marks", "messages", "tree", "step", "overview"),
-    *("words", "comparison", "search", "scroll", "main", "input"),
+    *("data", "dom", "address", "values", "actions", "marks", "messages", "tree", "step"),
+    *("overview", "differences", "comparison", "report", "runs", "search", "scroll", "main"),
+    "input",
 )
 
 
-def page(trajectory: Trajectory, title: str, beside: Against | Report | None = None) -> bytes:
-    """Return the page. The same input gives the same bytes."""
-    runs: list[Json] = [run_json(trajectory, title)]
-    if isinstance(beside, Against):
-        runs.append(run_json(beside.diff.b, beside.title))
-    data: Json = {"runs": runs, "comparison": beside and beside.as_json()}
+def page(
+    trajectory: Trajectory,
+    title: str,
+    comparison: Json = None,
+    other: tuple[Trajectory, str] | None = None,
+) -> bytes:
+    """Show one run: alone, or beside a replay's report, or beside run B and its title."""
+    shelf = Shelf()
+    runs = [(trajectory, title), other] if other else [(trajectory, title)]
+    shelf.add(title, Label(title), lambda: Content(runs, comparison))
+    return _page(title, None, shelf)
+
+
+def overview_page(overview: Overview, shelf: Shelf) -> bytes:
+    """Show a result, with the runs that its figures lead to."""
+    return _page(overview.title, overview.as_json(shelf.notes()), shelf)
+
+
+def error_page(command: str, reason: str) -> bytes:
+    """Say why there is no result, so that an earlier page does not pass for it."""
+    return overview_page(Overview(f"{command} could not run", reason), Shelf())
+
+
+def _page(title: str, overview: Json, shelf: Shelf) -> bytes:
     style = "".join(_source(f"{name}.css") for name in _STYLES)
     script = '"use strict";\n' + "".join(_source(f"{name}.js") for name in _SCRIPTS)
+    index: Json = {"overview": overview, **shelf.as_json()}
     text = Template(_source("page.html")).substitute(
         title=escape(printable(title)),
         style=style,
-        style_hash=_hash(style),
+        style_hash=_source_hash(style),
         script=script,
-        script_hash=_hash(script),
-        data=_data_block(data),
+        script_hash=_source_hash(script),
+        data=data_block(pooled(index)),
+        runs=_elements(shelf.blocks()),
     )
     # A lone surrogate can only be in the data, where this spells it as JSON does.
     return text.encode(errors="backslashreplace")
 
 
+def _elements(blocks: Sequence[tuple[str, str]]) -> str:
+    return "\n".join(
+        f'<script id="{name}" type="application/json">{block}</script>' for name, block in blocks
+    )
+
+
 def _source(name: str) -> str:
-    return (_VIEWER / name).read_text(encoding="utf-8")
+    return (Path(__file__).with_name("viewer") / name).read_text(encoding="utf-8")
 
 
-def _hash(source: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
-
-
-def _data_block(data: Json) -> str:
-    """Write the data with no `<`, so that nothing in it can end its element or open a comment."""
-    text = json.dumps(pooled(data), ensure_ascii=False, separators=(",", ":"))
-    return text.replace("<", "\\u003c")
+def _source_hash(text: str) -> str:
+    """Name the page's own style or script for its content security policy."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -9,6 +9,7 @@ The pool is a list whose entries refer to earlier ones by position. The last is 
     ["s", text, from, to, "new"]    an earlier text with one stretch replaced
     ["q", text, layers, from, to, "before", "after"]
                                     a stretch of an earlier text, with layers of escapes undone
+    ["t", number]                   a text that several runs of the page share: see `shelf.py`
 """
 
 import math

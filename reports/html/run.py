@@ -1,6 +1,5 @@
 """Gather all that the viewer shows of one run. It may repeat: the pool stores each part once."""
 
-from ...traffic.cassette.files import changes_of
 from ...traffic.cassette.local import outcome_of
 from ...traffic.providers.mcp import Streams
 from ...traffic.providers.step import Attachment, Message, Tool
@@ -8,11 +7,11 @@ from ...traffic.wire import sse
 from ...traffic.wire.jsontree import Json
 from ...trajectory import figures
 from ...trajectory.blame.passages import Passage, passages
-from ...trajectory.model import Call, ToolUse, Totals, Trajectory
-from ...trajectory.state import AgentState, Snapshot
-from ...trajectory.summary import message_json
+from ...trajectory.model import Call, ToolUse, Totals, Trajectory, number_of
+from ...trajectory.state import AgentState, RunState
+from ...trajectory.summary import files_json, message_json
 from ...trajectory.timeline import Timeline
-from ...trajectory.tree import Node, build_tree, dearest, slowest
+from ...trajectory.tree import Node, build_tree, most_expensive, slowest
 from .exchange import exchange_json
 from .pool import identical_prefix
 
@@ -29,13 +28,13 @@ def run_json(trajectory: Trajectory, title: str) -> dict[str, Json]:
         "recorded": when and when.strftime("%Y-%m-%d %H:%M %z").strip(),
         "source": cassette.header.source,
         "complete": cassette.closing is not None,
-        "exitCode": cassette.closing and cassette.closing.exit_code,
+        "exitCode": trajectory.exit_code,
         "outcome": outcome and outcome.data,
-        "files": _files(trajectory),
+        "files": files_json(trajectory),
         "agents": list(trajectory.agents),
-        "showsEveryToolCall": trajectory.shows_every_tool_call,
-        "slowest": _number(slowest(trajectory)),
-        "mostExpensive": _number(dearest(trajectory)),
+        "toolCalls": figures.tool_calls(trajectory),
+        "slowest": number_of(slowest(trajectory)),
+        "mostExpensive": number_of(most_expensive(trajectory)),
         "tree": writer.node(build_tree(trajectory)),
         "steps": [writer.step(call) for call in trajectory.calls],
         "tools": [_tool_use(use) for use in trajectory.tools],
@@ -63,7 +62,7 @@ class _RunWriter:
         return {
             "kind": node.kind,
             "name": node.name,
-            "step": _number(node.call),
+            "step": number_of(node.call),
             "tool": node.tool and self._tool_numbers[node.tool],
             "data": node.event and node.event.data,
             "start": node.start,
@@ -78,21 +77,20 @@ class _RunWriter:
 
     def step(self, call: Call) -> Json:
         """Describe one call. Give each call once, in order."""
-        reply = call.step and call.step.reply.message
         return {
             # The pool can store the rest as quotations of the raw bodies, if they come just before.
             **exchange_json(call.exchange),
             "number": call.number,
             "agent": call.agent,
-            "api": call.step and call.step.api,
             "error": call.error,
             "finish": call.finish,
             "notUnderstood": call.not_understood,
             "actsInText": call.acts_in_text,
-            "retryOf": _number(call.retry_of),
-            "fallbackFrom": _number(call.fallback_from),
+            "retryOf": number_of(call.retry_of),
+            "fallbackFrom": number_of(call.fallback_from),
             "sent": [self._message(message) for message in _sent(call)],
-            "reply": reply and self._message(reply),
+            "reply": call.reply and self._message(call.reply),
+            "turn": call.turn and {"said": call.turn.said, "answered": call.turn.answered},
             "mcp": self._mcp_answer(call),
             # It has no tool calls. The script adds them up from each step's changes.
             "state": self._snapshot(self._timeline.advance(call)),
@@ -102,7 +100,7 @@ class _RunWriter:
 
     def _mcp_answer(self, call: Call) -> Json:
         """Return what an MCP server answered, in the response or on a stream of its own."""
-        if call.kind != "mcp" or call.step is None or call.step.reply.message:
+        if call.kind != "mcp" or call.step is None or call.reply:
             return None
         messages: list[Json] = []
         if call.exchange.response:
@@ -110,7 +108,7 @@ class _RunWriter:
         messages += self._streams.answers.get(call.exchange.id, [])
         return {"messages": messages, "tools": _tool_definitions(call.step.reply.tools)}
 
-    def _snapshot(self, state: Snapshot) -> Json:
+    def _snapshot(self, state: RunState) -> Json:
         return {
             "agents": [self._agent(agent) for agent in state.agents],
             "reported": [[each.name, each.agent, each.value] for each in state.reported],
@@ -152,17 +150,6 @@ class _RunWriter:
         if id(message) not in self._messages:
             self._messages[id(message)] = message, _message_json(message)
         return self._messages[id(message)][1]
-
-
-def _number(call: Call | None) -> int | None:
-    return call and call.number
-
-
-def _files(trajectory: Trajectory) -> Json:
-    changes = changes_of(trajectory.cassette)
-    if changes is None:
-        return None
-    return [change.as_json() for change in changes]
 
 
 def _sent(call: Call) -> tuple[Message, ...]:
@@ -209,9 +196,10 @@ def _tool_use(use: ToolUse) -> Json:
         "arguments": use.arguments,
         "result": use.result,
         "hosted": use.hosted,
+        "stubbed": use.is_stubbed,
         "failed": use.is_error or last_call_failed,
-        "asked": _number(use.asked),
-        "answered": _number(use.answered),
+        "asked": number_of(use.asked),
+        "answered": number_of(use.answered),
     }
 
 

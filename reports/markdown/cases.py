@@ -2,49 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...traffic.text import clip, plural
-from ..ci.cases import Case, Suite
-from .text import block, cell, code
+from ...traffic.text import clip
+from ..ci.cases import Case, CaseGroup
+from .text import block, cell, code, comment
 
-_MOST_CHARACTERS = 60_000
-"""A comment on GitHub holds 65,536."""
 _WORST_FIRST = ("fail", "unknown", "pass")
 _MARKS = {"fail": "❌", "unknown": "⚠️", "pass": "✅"}
 _WORDS = {"fail": "failed", "unknown": "unknown", "pass": "passed"}
 
 
-def markdown(suites: Sequence[Suite]) -> str:
+def markdown(groups: Sequence[CaseGroup]) -> str:
     sections: list[str] = []
     # What failed comes first, so that it is never what is cut.
-    for suite in sorted(suites, key=lambda suite: not suite.problems):
-        sections += _suite_sections(suite)
-    parts = ["<!-- wiretape -->"]
-    length = 0
-    for number, section in enumerate(sections):
-        length += len(section) + len("\n\n")
-        if length > _MOST_CHARACTERS:
-            parts.append(f"Cut for length: {plural(len(sections) - number, 'more section')}.")
-            break
-        parts.append(section)
-    return "\n\n".join(parts) + "\n\n"
+    for group in sorted(groups, key=lambda group: not group.problems):
+        sections += _sections(group)
+    return comment(sections)
 
 
-def _suite_sections(suite: Suite) -> Iterator[str]:
-    counts = suite.counts
+def _sections(group: CaseGroup) -> Iterator[str]:
+    counts = group.counts
     statuses = [status for status in _WORST_FIRST if counts[status]]
     totals = ", ".join(f"{counts[status]} {_WORDS[status]}" for status in statuses)
-    yield f"### {_MARKS[statuses[0]]} wiretape {suite.command} {code(suite.subject)}: {totals}"
-    yield from map(_problem, suite.problems)
-    if counts["pass"]:
-        yield _passed_table(suite)
-
-
-def _passed_table(suite: Suite) -> str:
-    rows = ["| Passed | |", "|---|---|"]
-    for case in suite.cases:
-        if case.status == "pass":
-            rows.append(f"| {cell(case.name)} | {cell(clip(case.message, 200))} |")
-    return "\n".join(rows)
+    yield f"### {_MARKS[statuses[0]]} wiretape {group.command} {code(group.subject)}: {totals}"
+    yield from map(_problem, group.problems)
+    if passed := [case for case in group.cases if case.status == "pass"]:
+        rows = [f"| {cell(case.name)} | {cell(clip(case.message, 200))} |" for case in passed]
+        yield "\n".join(["| Passed | |", "|---|---|", *rows])
 
 
 def _problem(case: Case) -> str:

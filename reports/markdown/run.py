@@ -28,13 +28,13 @@ def run_markdown(trajectory: Trajectory, title: str) -> str:
 
 
 def _totals(trajectory: Trajectory) -> Iterator[str]:
-    totals, closing = trajectory.totals, trajectory.cassette.closing
+    totals = trajectory.totals
     yield plural(len(trajectory.calls), "step")
     yield figures.tool_calls(trajectory)
     yield plural(sum(bool(call.error) for call in trajectory.calls), "error")
-    if closing and closing.duration is not None:
-        yield figures.seconds(closing.duration)
-    if totals.model_calls:
+    if trajectory.duration is not None:
+        yield figures.seconds(trajectory.duration)
+    if totals.model_calls or totals.unassigned:
         yield f"tokens: {figures.tokens(totals)}, cost: {code(figures.cost(totals))}"
 
 
@@ -44,7 +44,7 @@ def _row(call: Call) -> str:
         str(call.number),
         _short_cell(call.agent),
         _short_cell(call_name(call)),
-        _short_cell(_result(call)),
+        _short_cell(("stubbed: " if call.exchange.stubbed else "") + _result(call)),
         figures.seconds(call.duration),
         figures.tokens(totals),
         figures.cost(totals),
@@ -62,7 +62,9 @@ def _result(call: Call) -> str:
     """Say in a few words what came of a call."""
     if call.error:
         return f"error: {call.error}"
-    reply = call.step and call.step.reply.message
+    if call.turn:
+        return call.turn.answered
+    reply = call.reply
     if reply and reply.tool_calls:
         return "calls " + ", ".join(each.name for each in reply.tool_calls)
     if reply and reply.text:

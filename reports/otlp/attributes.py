@@ -2,9 +2,14 @@
 
 import json
 import re
+from dataclasses import asdict
 from urllib.parse import urlsplit
 
+from ...traffic.cassette.from_spans import NO_CONTENT
 from ...traffic.cassette.model import Document
+from ...traffic.providers.decode import layout_of
+from ...traffic.providers.parameters import PLAIN_PARAMETERS, in_common_words
+from ...traffic.providers.shapes import obj, text
 from ...traffic.providers.step import Message, Step
 from ...traffic.wire import jsontree
 from ...traffic.wire.jsontree import Json
@@ -48,6 +53,7 @@ _OPERATION_BY_API = {
     "audio": "generate_content",
     "rerank": "rerank",
 }
+_NAMES_OF_PARAMETERS = {"stop": "stop_sequences", "n": "choice.count"}
 _FINISH_REASONS = {
     "stop": "stop",
     "length": "length",
@@ -56,7 +62,7 @@ _FINISH_REASONS = {
 }
 
 
-def describe(node: Node, *, content: bool) -> tuple[str, Attributes]:
+def describe(node: Node, *, content: bool, is_split: bool) -> tuple[str, Attributes]:
     """Return the span's name and attributes. Only model calls have tokens, so that sums hold."""
     name = node.name
     attributes: Attributes = {"wiretape.inferred": node.inferred}
@@ -66,21 +72,28 @@ def describe(node: Node, *, content: bool) -> tuple[str, Attributes]:
     elif node.tool:
         name = f"execute_tool {node.tool.name}"
         attributes |= _of_tool(node.tool, content=content)
+        if asked := node.tool.asked or next(iter(node.tool.calls), None):
+            attributes["gen_ai.conversation.id"] = _conversation(asked, is_split=is_split)
     elif call := node.call:
-        attributes |= _of_exchange(call, content=content)
+        attributes |= _of_exchange(call, content=content, is_split=is_split)
         if call.step and call.kind == "model":
-            model = call.step.prompt.model or call.step.model or ""
-            name = f"{_operation(call, call.step)} {model}".strip()
-            attributes |= _of_model_call(call, call.step)
-            if content:
-                attributes |= _of_messages(call.step)
-        elif call.kind == "http":
+            name = f"{_operation(call, call.step)} {call.requested_model or ''}".strip()
+            attributes |= _of_model_call(call, call.step, is_split=is_split)
+            if content and NO_CONTENT not in obj(call.body):
+                attributes |= _of_messages(call.step) | _of_parameters(call, call.step)
+        elif call.kind in ("http", "inbound"):
             name = call.exchange.request.method
     elif node.event and content:
         attributes["wiretape.span"] = _as_json(node.event.data)
+    if node.is_stubbed:
+        attributes["wiretape.stubbed"] = True
     if node.error:
         attributes["error.type"] = _error_type(node.call)
     return name, attributes
+
+
+def _conversation(call: Call, *, is_split: bool) -> str | None:
+    return call.conversation if is_split else call.exchange.conversation
 
 
 def _error_type(call: Call | None) -> str:
@@ -103,9 +116,10 @@ def _of_tool(use: ToolUse, *, content: bool) -> Attributes:
     return attributes
 
 
-def _of_exchange(call: Call, *, content: bool) -> Attributes:
+def _of_exchange(call: Call, *, content: bool, is_split: bool) -> Attributes:
     request, response = call.exchange.request, call.exchange.response
     attributes: Attributes = {"wiretape.step": call.number, "wiretape.id": call.exchange.id}
+    attributes["gen_ai.conversation.id"] = _conversation(call, is_split=is_split)
     if request.url.startswith("http"):
         attributes |= {
             "http.request.method": request.method,
@@ -117,26 +131,25 @@ def _of_exchange(call: Call, *, content: bool) -> Attributes:
     return attributes
 
 
-def _of_model_call(call: Call, step: Step) -> Attributes:
+def _of_model_call(call: Call, step: Step, *, is_split: bool) -> Attributes:
     finish_reason = _finish_reason(step)
     attributes: Attributes = {
         "gen_ai.operation.name": _operation(call, step),
         "gen_ai.provider.name": _provider(call, step),
-        "gen_ai.conversation.id": step.prompt.conversation,
         "gen_ai.request.model": step.prompt.model,
         "gen_ai.response.model": step.reply.model,
         "gen_ai.response.id": step.reply.id,
         "gen_ai.response.finish_reasons": (finish_reason,) if finish_reason else None,
         "wiretape.cost": call.cost,
     }
+    if step.prompt.conversation and not is_split:
+        attributes["gen_ai.conversation.id"] = step.prompt.conversation
     if usage := call.usage:
         attributes |= {
             "gen_ai.usage.input_tokens": usage.input,
             "gen_ai.usage.output_tokens": usage.output,
             "gen_ai.usage.cache_read.input_tokens": usage.cached,
             "gen_ai.usage.cache_write.input_tokens": usage.cache_writes,
-            # The name that the conventions had before, which many backends still read.
-            "gen_ai.usage.cache_creation.input_tokens": usage.cache_writes,
             "gen_ai.usage.reasoning.output_tokens": usage.reasoning,
         }
     return attributes
@@ -169,12 +182,28 @@ def _finish_reason(step: Step) -> str | None:
     return _FINISH_REASONS.get(reply.finish or "", "error")
 
 
+def _of_parameters(call: Call, step: Step) -> Attributes:
+    attributes: Attributes = {}
+    parameters = in_common_words(layout_of(step.api), obj(call.body))
+    for name in PLAIN_PARAMETERS:
+        value = parameters.get(name)
+        key = "gen_ai.request." + _NAMES_OF_PARAMETERS.get(name, name)
+        if isinstance(value, list):
+            attributes[key] = tuple(map(text, value))
+        elif isinstance(value, str) or (isinstance(value, int | float) and abs(value) < 2**63):
+            attributes[key] = value
+    return attributes
+
+
 def _of_messages(step: Step) -> Attributes:
     sent: Json = [_message(message) for message in step.prompt.messages]
+    tools: Json = [{"type": "function", **asdict(tool)} for tool in step.prompt.tools]
     attributes: Attributes = {"gen_ai.input.messages": _as_json(sent)}
+    if step.is_conversation:
+        attributes["gen_ai.tool.definitions"] = _as_json(tools)
     if system := step.prompt.system:
         attributes["gen_ai.system_instructions"] = _as_json([{"type": "text", "content": system}])
-    if reply := step.reply.message:
+    if reply := step.reply.message or (step.reply.finish == "stop" and Message("assistant")):
         attributes["gen_ai.output.messages"] = _as_json([_message(reply)])
     return attributes
 
@@ -185,12 +214,17 @@ def _message(message: Message) -> Json:
         parts.append({"type": "reasoning", "content": message.reasoning})
     if message.text:
         parts.append({"type": "text", "content": message.text})
+    for attachment in message.attachments:
+        parts.append({"type": "blob", "modality": attachment.kind})
     for call in message.tool_calls:
         parts.append(
             {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}
         )
     for result in message.tool_results:
-        parts.append({"type": "tool_call_response", "id": result.call_id, "response": result.text})
+        named: dict[str, Json] = {"name": result.name} if result.name else {}
+        parts.append(
+            {"type": "tool_call_response", "id": result.call_id, "response": result.text, **named}
+        )
     return {"role": message.role, "parts": parts}
 
 

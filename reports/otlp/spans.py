@@ -5,6 +5,7 @@ import hashlib
 import logging
 import random
 from collections.abc import Sequence
+from logging.handlers import BufferingHandler
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict  # pyright: ignore[reportMissingModuleSource]
@@ -21,12 +22,14 @@ from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
 from opentelemetry.util.types import AttributeValue
 
 from ...traffic.errors import WiretapeError
+from ...traffic.wire import utf8
 from ...traffic.wire.jsontree import Json
 from ...trajectory.model import Trajectory
 from ...trajectory.tree import Node, build_tree
 from .attributes import Attributes, describe
 
 _BATCH = 256
+_KINDS = {"inbound": SpanKind.SERVER} | dict.fromkeys(("model", "mcp", "http"), SpanKind.CLIENT)
 
 
 class _Ids(IdGenerator):
@@ -35,7 +38,8 @@ class _Ids(IdGenerator):
     def __init__(self, trajectory: Trajectory) -> None:
         cassette = trajectory.cassette
         seed = f"{cassette.header.recorded_at} {cassette.closing and cassette.closing.sha256}"
-        self._random = random.Random(hashlib.sha256(seed.encode(errors="replace")).digest())
+        seed += trajectory.conversation or ""
+        self._random = random.Random(hashlib.sha256(utf8.encode(seed)).digest())
 
     def generate_span_id(self) -> int:
         return self._random.getrandbits(64) or 1
@@ -57,14 +61,14 @@ def spans_of(trajectory: Trajectory, title: str, *, content: bool) -> Sequence[R
     tracer = provider.get_tracer("wiretape")
 
     def emit(node: Node, parent: Context, parent_start: float) -> None:
-        name, attributes = describe(node, content=content)
+        name, attributes = describe(node, content=content, is_split=trajectory.is_split)
         start = parent_start if node.start is None else node.start
         if node.duration is None:
             attributes["wiretape.time_unknown"] = True
         span = tracer.start_span(
             _valid(title if node.kind == "run" else name),
             parent,
-            SpanKind.CLIENT if node.call and node.kind != "local" else SpanKind.INTERNAL,
+            _KINDS.get(node.kind, SpanKind.INTERNAL),
             _valid_attributes(attributes),
             start_time=origin + round(start * 1e9),
         )
@@ -96,22 +100,13 @@ def as_json(spans: Sequence[ReadableSpan]) -> Json:
 
 
 def send(spans: Sequence[ReadableSpan], endpoint: str) -> None:
-    log = _FirstLogMessage()
+    log = BufferingHandler(capacity=1000)  # The exporter tells only the log why it failed.
     logging.getLogger("opentelemetry").addHandler(log)
     exporter = OTLPSpanExporter(endpoint)
     for start in range(0, len(spans), _BATCH):
         if exporter.export(spans[start : start + _BATCH]) != SpanExportResult.SUCCESS:
-            raise WiretapeError(f"the collector took {start} of {len(spans)} spans: {log.text}")
-
-
-class _FirstLogMessage(logging.Handler):
-    """Catches why the exporter failed, which it tells only to the log."""
-
-    text = "no reason was given"
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if self.text is _FirstLogMessage.text:
-            self.text = record.getMessage()
+            reason = log.buffer[0].getMessage() if log.buffer else "no reason was given"
+            raise WiretapeError(f"the collector took {start} of {len(spans)} spans: {reason}")
 
 
 def _valid_attributes(attributes: Attributes) -> dict[str, AttributeValue]:
@@ -126,4 +121,4 @@ def _valid_attributes(attributes: Attributes) -> dict[str, AttributeValue]:
 
 def _valid(text: str) -> str:
     """Replace each lone surrogate, which protobuf does not take."""
-    return text.encode(errors="replace").decode()
+    return utf8.encode(text).decode()

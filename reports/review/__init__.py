@@ -1,1 +1,1 @@
-"""What changed across a suite, as Markdown, as one page, and as cases for CI."""
+"""What changed across a suite. `outline.py` says what is told, and each format lays that out."""

@@ -7,19 +7,18 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from ...replay.matching.view import view_of
-from ...replay.settings import Settings
+from ...settings.model import Settings
 from ...traffic.cassette.local import tool_name
+from ...traffic.providers.layout import WORDS
 from ...traffic.providers.step import Message, Prompt
 from ...traffic.text import plural, printable
-from ...traffic.wire import jsontree
+from ...traffic.wire import jsontree, utf8, walk
 from ...traffic.wire.jsontree import Json, JsonPath
+from ...trajectory.diff import history
 from ...trajectory.diff.comparing import is_compared
 from ...trajectory.diff.content import reply_tree, run_tree
 from ...trajectory.model import Call, Trajectory
 from .fresh import FreshValues
-
-_CONVERSATION = ("messages", "input", "contents", "previous_response_id")
-_SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 
 
 def steps(trajectory: Trajectory, settings: Settings) -> str:
@@ -38,16 +37,20 @@ def heading(call: Call) -> str:
         title = f"tool {name}"
     else:
         title = f"{request.method} {request.url.partition('?')[0]}"
+    if call.turn:
+        title = f"inbound {title}"
     return f"{title} ({call.agent})" if call.agent else title
 
 
 def step_lines(call: Call) -> Iterator[str]:
     """Yield a step's lines. `>` marks what was sent, and `<` what came back."""
     yield from (f"> {line}" for line in _sent(call))
+    if call.exchange.stubbed:
+        yield "< (stubbed)"
     reply = reply_tree(call)
-    if call.step and call.step.reply.message and call.kind == "model":
+    if call.reply and call.kind == "model":
         del reply["reply"]
-        yield from (f"< {line}" for line in _message(call.step.reply.message))
+        yield from (f"< {line}" for line in _message(call.reply))
     if reply["status"] == 200:
         del reply["status"]
     yield from (f"< {line}" for line in _fields(reply))
@@ -96,10 +99,11 @@ def _parameters(call: Call) -> dict[str, Json]:
         parts.pop("query", None)
     if (prompt := _conversation(call)) and isinstance(body := parts.get("$"), dict):
         del parts["$"]
-        shown = _CONVERSATION
-        if prompt.system:
-            shown += _SYSTEM
-        parts |= {f"$.{key}": value for key, value in body.items() if key not in shown}
+        for key, value in body.items():
+            purpose = history.layout(call).purpose_of(key, value)
+            is_unread = purpose == "system prompt" and not prompt.system
+            if is_unread or purpose not in (*WORDS, "earlier reply"):
+                parts[f"$.{key}"] = value
     return parts
 
 
@@ -125,7 +129,7 @@ def _message(message: Message) -> Iterator[str]:
         yield from _leaves(("tool error" if result.is_error else "tool result",), result.text)
     for holder in (message, *message.tool_results):
         for attachment in holder.attachments:
-            source = (attachment.source or "").encode(errors="replace")
+            source = utf8.encode(attachment.source or "")
             yield f"{attachment.kind}: SHA-256 {sha256(source).hexdigest()[:16]}"
 
 
@@ -134,16 +138,11 @@ def _fields(fields: dict[str, Json]) -> Iterator[str]:
         yield from _leaves((name,), fields[name])
 
 
-def _leaves(path: JsonPath, value: Json) -> Iterator[str]:
-    if value and isinstance(value, dict):
-        for key in sorted(value):
-            yield from _leaves((*path, key), value[key])
-    elif value and isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _leaves((*path, index), item)
-    elif isinstance(value, str) and "\n" in value:
-        yield f"{jsontree.format_path(path)}:"
-        yield from (f"  | {line}" for line in value.split("\n"))
-    else:
-        spelled = f'"{value}"' if isinstance(value, str) else jsontree.dumps(value).decode()
-        yield f"{jsontree.format_path(path)}: {spelled}"
+def _leaves(start: JsonPath, tree: Json) -> Iterator[str]:
+    for path, value in sorted(walk.leaves(tree, start), key=lambda leaf: leaf[0]):
+        if isinstance(value, str) and "\n" in value:
+            yield f"{jsontree.format_path(path)}:"
+            yield from (f"  | {line}" for line in value.split("\n"))
+        else:
+            spelled = f'"{value}"' if isinstance(value, str) else jsontree.text(value)
+            yield f"{jsontree.format_path(path)}: {spelled}"

@@ -6,31 +6,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...traffic.text import printable
-from ...trajectory.contracts.model import Result
+from ...trajectory.contracts.model import RuleResult
 from .style import style
 
 _COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow"}
 _INDENT = " " * 11
 
 
-def contract_lines(cassette: Path, results: Sequence[Result]) -> Iterator[str]:
+def contract_lines(cassette: Path | str, results: Sequence[RuleResult]) -> Iterator[str]:
     counts = Counter(result.status for result in results)
     words = {"fail": "failed", "unknown": "unknown", "pass": "passed"}
     tally = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if key in counts)
     yield style(f"{cassette}: {tally}", bold=True)
     for result in results:
-        title = printable(f"{result.rule} {result.subject}".strip())
-        message = printable(result.message if result.status == "pass" else _located(result))
+        title, message = printable(result.name), printable(result.located_message)
         lines = [f"{title}: {message}"]
         if len(_INDENT + lines[0]) > 80:
             lines = [*textwrap.wrap(title, 69), *textwrap.wrap(message, 69)]
         yield f"  {style(result.status.ljust(7), _COLOURS[result.status])}  {lines[0]}"
         yield from (_INDENT + line for line in lines[1:])
-
-
-def _located(result: Result) -> str:
-    if not result.steps:
-        return result.message
-    first, *rest = result.steps
-    others = ", ".join(map(str, rest[:5])) + (f" and {len(rest) - 5} more" if rest[5:] else "")
-    return f"step {first}: {result.message}" + (f" (also at {others})" if rest else "")

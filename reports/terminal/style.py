@@ -1,6 +1,7 @@
 """Colours for text in a terminal."""
 
 import os
+from collections.abc import Iterable
 
 import click
 
@@ -17,3 +18,8 @@ def style(text: str, colour: str | None = None, *, bold: bool = False, dim: bool
 
 def line(message: str, colour: str | None = None) -> str:
     return f"{style('wiretape:', dim=True)} {style(message, colour)}"
+
+
+def unstyled(lines: Iterable[str]) -> tuple[str, ...]:
+    """Take the colours out again, for a report that shows the terminal's lines."""
+    return tuple(map(click.unstyle, lines))

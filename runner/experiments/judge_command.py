@@ -4,7 +4,7 @@ import os
 import subprocess
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
+from tempfile import TemporaryFile
 
 from ...traffic.errors import WiretapeError
 from ...trajectory.compare.judging import Judgement
@@ -19,11 +19,9 @@ _CANNOT_START = (126, 127)
 class JudgeCommand:
     """Serves one run. It starts among the files that the agent left, and reads its stdout."""
 
-    def __init__(self, command: str | None, agent: Agent, scratch: Path, kept: ExitStack) -> None:
+    def __init__(self, command: str | None, agent: Agent, kept: ExitStack) -> None:
         """`kept` removes the run's workspace, which has to last until it is judged."""
         self._command, self._kept = command, kept
-        # A pipe would stay open for as long as any server that the command starts.
-        self._stderr = scratch / ".judge-stderr"
         self._site: Site | None = None
         self.agent = replace(agent, files=replace(agent.files, keep=self._keep))
 
@@ -41,8 +39,9 @@ class JudgeCommand:
         cassette = plan.path if result.session.saved else plan.forked_from or plan.path
         environment = site.environment({**os.environ, **self.agent.variables})
         environment["WIRETAPE_CASSETTE"] = os.path.abspath(cassette or "")
-        try:
-            with self._stderr.open("wb") as stderr:
+        # A pipe would stay open for as long as any server that the command starts.
+        with TemporaryFile() as stderr:
+            try:
                 code = subprocess.run(
                     site.copy.relocation.text(self._command) if site.copy else self._command,
                     shell=True,
@@ -53,9 +52,10 @@ class JudgeCommand:
                     stderr=stderr,
                     timeout=self.agent.timeout,
                 ).returncode
-        except subprocess.TimeoutExpired:
-            return Judgement(None, "the --judge command did not end in time")
-        said = last_lines(self._stderr.read_bytes(), result)
+            except subprocess.TimeoutExpired:
+                return Judgement(None, "the --judge command did not end in time")
+            stderr.seek(0)
+            said = last_lines(stderr.read(), result)
         last_line = f": {said[-1]}" if said else ""
         if code in _CANNOT_START:
             raise WiretapeError(f"the --judge command could not be started{last_line}")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from ...traffic.cassette.model import Cassette
 from ...traffic.cassette.versions import MISSING, Version
 from ...traffic.cassette.writer import CassetteWriter
-from .trials import Trial
 
 
 def unused_path(folder: Path, stem: str, taken: Container[Path] = ()) -> Path:
@@ -16,8 +16,7 @@ def unused_path(folder: Path, stem: str, taken: Container[Path] = ()) -> Path:
     return next(path for path in paths if path not in taken and not os.path.lexists(path))
 
 
-def keep(trial: Trial, path: Path, replacing: Version = MISSING) -> None:
-    cassette = trial.trajectory.cassette
+def keep(cassette: Cassette, path: Path, replacing: Version = MISSING) -> None:
     header = replace(cassette.header, cwd=os.path.relpath(Path.cwd(), path.resolve().parent))
     with CassetteWriter(path, overwrite=replacing != MISSING, version=replacing) as writer:
         writer.finish(replace(cassette, header=header))

@@ -24,6 +24,14 @@ def variants_in(folder: Path) -> list[Path]:
     return files
 
 
+def in_a_copy(agent: Agent) -> Agent:
+    """Have it run in a copy of the project, unless it has a workspace."""
+    if agent.files.workspace:
+        return agent
+    command = _relative(agent.command, _project(), Path.cwd())
+    return replace(agent, command=command, files=replace(agent.files, copies_project=True))
+
+
 class VariedFile:
     def __init__(self, file: Path, copies: ExitStack) -> None:
         """`copies` removes the copies of the project that are made for it."""
@@ -31,7 +39,7 @@ class VariedFile:
             raise WiretapeError(f"--vary: {file} is not a file")
         # With no link left in its path, a write in a copy cannot reach out of that copy.
         self._file, self._copies = file.resolve(), copies
-        self._project = (git.repository_root(Path.cwd()) or Path.cwd()).resolve()
+        self._project = _project()
         self._copy_for: dict[Path, Path] = {}
 
     def agent_with(self, agent: Agent, variant: Path) -> Agent:
@@ -53,12 +61,8 @@ class VariedFile:
         reset = shlex.join(["cp", "-f", str(variant), target])
         if agent.files.reset:
             reset = f"{shlex.join(['sh', '-c', agent.files.reset])} && {reset}"
-        command = list(agent.command)
-        for position, word in enumerate(command):
-            if os.path.isabs(word) and (path := _inside(word, copied)):
-                command[position] = os.path.join(".", os.path.relpath(path, start))
         files = FileOptions(agent.files.workspace, reset, not agent.files.workspace)
-        return replace(agent, command=tuple(command), files=files)
+        return replace(agent, command=_relative(agent.command, copied, start), files=files)
 
     def _from_a_copy_of_the_project(self, agent: Agent, variant: Path) -> Agent:
         """Start an agent whose prompt lies beside its code, and not in its workspace."""
@@ -76,6 +80,19 @@ class VariedFile:
             if may_be_a_file and (path := _inside(word, self._project)) and path.is_file():
                 command[position] = str(self._copy_for[variant] / path.relative_to(self._project))
         return replace(agent, command=tuple(command))
+
+
+def _project() -> Path:
+    return (git.repository_root(Path.cwd()) or Path.cwd()).resolve()
+
+
+def _relative(command: tuple[str, ...], copied: Path, start: Path) -> tuple[str, ...]:
+    """Make the absolute paths into a copied folder relative, so that they lead into the copy."""
+    words = list(command)
+    for position, word in enumerate(words):
+        if os.path.isabs(word) and (path := _inside(word, copied)):
+            words[position] = os.path.join(".", os.path.relpath(path, start))
+    return tuple(words)
 
 
 def _inside(word: str, folder: Path) -> Path | None:

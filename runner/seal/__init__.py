@@ -7,6 +7,7 @@ the kernel cannot do that, Python and Node ask the same question from inside.
     seal       one run's seal, from its start to its end
     watcher    the thread that receives the paused calls
     call       one paused call, and the memory and socket of its caller
+    addresses  what a call points to; `socket_table` reads the kernel's list of sockets
     network    what becomes of each kind of call
     orphans    keeps daemons within reach, where Linux lets only an ancestor read a process
     leftovers  answers for the processes that outlive the run

@@ -4,7 +4,8 @@ import socket
 import struct
 from typing import NamedTuple
 
-from .call import Call
+from ...traffic.wire import utf8
+from .call import PausedCall
 
 _LONGEST_ADDRESS = 128
 _MESSAGE = struct.Struct("=QI4xQQ")
@@ -15,7 +16,7 @@ _MOST_IN_A_BATCH = 1024
 _LONGEST_DATAGRAM = 1 << 16
 
 
-class Address(NamedTuple):
+class SocketAddress(NamedTuple):
     host: str
     port: int
     raw: bytes
@@ -23,31 +24,31 @@ class Address(NamedTuple):
 
 
 class Datagram(NamedTuple):
-    to: Address
+    to: SocketAddress
     pieces: list[tuple[int, int]]
     """Where each piece of its data is, and its size."""
 
 
-def read_address(call: Call, pointer: int, size: int) -> Address | None:
+def read_address(call: PausedCall, pointer: int, size: int) -> SocketAddress | None:
     """Return an Internet address, or `None` for any other."""
     raw = _raw(call, pointer, size)
     family, port = int.from_bytes(raw[:2], "little"), int.from_bytes(raw[2:4])
     if family == socket.AF_INET and len(raw) >= 16:
-        return Address(socket.inet_ntop(family, raw[4:8]), port, raw[:16])
+        return SocketAddress(socket.inet_ntop(family, raw[4:8]), port, raw[:16])
     if family == socket.AF_INET6 and len(raw) >= 24:
-        return Address(socket.inet_ntop(family, raw[8:24]), port, raw[:28])
+        return SocketAddress(socket.inet_ntop(family, raw[8:24]), port, raw[:28])
     return None
 
 
-def read_path(call: Call, pointer: int, size: int) -> str:
+def read_path(call: PausedCall, pointer: int, size: int) -> str:
     """Return the name of a Unix socket. One that is no file starts with `@`."""
     name = _raw(call, pointer, size)[2:]
     if name.startswith(b"\0"):
         name = b"@" + name[1:]
-    return name.partition(b"\0")[0].decode(errors="replace")
+    return utf8.decode(name.partition(b"\0")[0])
 
 
-def read_datagrams(call: Call) -> list[Datagram]:
+def read_datagrams(call: PausedCall) -> list[Datagram]:
     """List what a `sendto`, `sendmsg` or `sendmmsg` sends to an address that it names."""
     _, pointer, count, _, address, size = call.arguments
     if call.name == "sendto":
@@ -63,11 +64,11 @@ def read_datagrams(call: Call) -> list[Datagram]:
     return found
 
 
-def read_data(call: Call, datagram: Datagram) -> bytes:
+def read_data(call: PausedCall, datagram: Datagram) -> bytes:
     return b"".join(call.read(at, min(size, _LONGEST_DATAGRAM)) for at, size in datagram.pieces)
 
 
-def report_sent(call: Call, size: int) -> None:
+def report_sent(call: PausedCall, size: int) -> None:
     """Answer as if the call's first datagram had been sent."""
     if call.name == "sendmmsg":
         call.write(call.arguments[1] + _SIZE_OF_A_MESSAGE, struct.pack("=I", size))
@@ -75,7 +76,7 @@ def report_sent(call: Call, size: int) -> None:
     call.succeed(size)
 
 
-def claim_sender(call: Call, sender: Address) -> None:
+def claim_sender(call: PausedCall, sender: SocketAddress) -> None:
     """Make a `recvfrom` or `recvmsg` name this sender. A resolver drops a stranger's reply.
 
     The address is written now, and its room is set to 0, so that the kernel writes none over it.
@@ -90,5 +91,5 @@ def claim_sender(call: Call, sender: Address) -> None:
         call.write(room_at, bytes(4))
 
 
-def _raw(call: Call, pointer: int, size: int) -> bytes:
+def _raw(call: PausedCall, pointer: int, size: int) -> bytes:
     return call.read(pointer, min(size & 0xFFFFFFFF, _LONGEST_ADDRESS)) if pointer else b""

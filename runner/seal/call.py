@@ -8,9 +8,12 @@ import socket
 import struct
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
+from ...traffic.wire import utf8
 from .inside.wiretape_filter import PROCESSORS, socket_of
+from .socket_table import own_address, rows_of
 
 _RECEIVE, _ANSWER, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _NOTICE = struct.Struct("=QIIiIQ6Q")
@@ -23,7 +26,7 @@ type Transport = Literal["tcp", "datagram", "unix", "none"]
 """`none` is a socket that leads to no server, such as netlink, or a file."""
 
 
-class Call:
+class PausedCall:
     def __init__(self, listener: io.FileIO, lender: socket.socket | None = None) -> None:
         """Receive the next call. `lender` opens what this process may not: see `_memory`."""
         notice = bytearray(_NOTICE.size)
@@ -70,7 +73,7 @@ class Call:
 
     @cached_property
     def pid(self) -> int:
-        return int(_field(f"/proc/{self.thread}/status", b"Tgid"))
+        return int(field_in(f"/proc/{self.thread}/status", b"Tgid"))
 
     @cached_property
     def process(self) -> str:
@@ -78,7 +81,7 @@ class Call:
         try:
             return os.path.basename(os.readlink(f"/proc/{self.thread}/exe"))
         except PermissionError:
-            return _field(f"/proc/{self.thread}/status", b"Name").decode(errors="replace")
+            return utf8.decode(field_in(f"/proc/{self.thread}/status", b"Name"))
 
     def read(self, pointer: int, size: int) -> bytes:
         try:
@@ -107,14 +110,8 @@ class Call:
     def bound_udp_address(self) -> tuple[str, int] | None:
         """Return its UDP socket's own address, if it has one, without taking the socket."""
         wanted = str(self.socket_id)
-        with open(f"/proc/{self.thread}/net/udp{'6' if self.is_ipv6 else ''}") as table:
-            own = next((row[1] for row in map(str.split, table) if row[9] == wanted), None)
-        if own is None:
-            return None
-        host, port = own.split(":")
-        words = [int(host[at : at + 8], 16) for at in range(0, len(host), 8)]
-        family = socket.AF_INET6 if self.is_ipv6 else socket.AF_INET
-        return socket.inet_ntop(family, struct.pack(f"={len(words)}I", *words)), int(port, 16)
+        rows = rows_of(Path(f"/proc/{self.thread}/net/udp{'6' if self.is_ipv6 else ''}"))
+        return next((own_address(row) for row in rows if row[9] == wanted), None)
 
     def _swap_socket(self) -> socket.socket:
         """Give the caller a new socket in place of its own, which Docker does not let us take."""
@@ -122,7 +119,7 @@ class Call:
         new = socket.socket(family, socket.SOCK_DGRAM if self.is_udp else socket.SOCK_STREAM)
         if not self.is_udp:
             new.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        flags = int(_field(f"/proc/{self.thread}/fdinfo/{self._descriptor}", b"flags"), 8)
+        flags = int(field_in(f"/proc/{self.thread}/fdinfo/{self._descriptor}", b"flags"), 8)
         os.set_blocking(new.fileno(), not flags & os.O_NONBLOCK)
         fields = (_AT_THIS_NUMBER, new.fileno(), self._descriptor, flags & os.O_CLOEXEC)
         fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, struct.pack("=Q4I", self._ticket, *fields))
@@ -177,6 +174,7 @@ def stat_of(pid: int) -> list[bytes]:
         return file.read().rpartition(b")")[2].split()
 
 
-def _field(path: str, name: bytes) -> bytes:
+def field_in(path: str, name: bytes) -> bytes:
+    """Return one value of a file with `Name: value` lines."""
     with open(path, "rb") as file:
         return (b"\n" + file.read()).partition(b"\n%s:" % name)[2].partition(b"\n")[0].strip()

@@ -13,7 +13,7 @@ import sys
 import time
 from contextlib import suppress
 
-from .call import Call, stat_of
+from .call import PausedCall, stat_of
 
 _START_TIME = 19
 
@@ -43,14 +43,14 @@ def _answer_until_all_are_gone(free_process: int, free_from: int) -> None:
     waiting.register(listener, select.POLLIN)
     while waiting.poll()[0][1] & select.POLLIN:
         with suppress(FileNotFoundError):
-            call = Call(listener)
+            call = PausedCall(listener)
             if free_from and _reaches_out(call) and not _is_free(call, free_process, free_from):
                 call.fail(errno.ENETUNREACH)
             else:
                 call.let_through()
 
 
-def _reaches_out(call: Call) -> bool:
+def _reaches_out(call: PausedCall) -> bool:
     with suppress(OSError):
         if call.name == "connect":
             return call.transport in ("tcp", "datagram")
@@ -58,7 +58,7 @@ def _reaches_out(call: Call) -> bool:
     return False
 
 
-def _is_free(call: Call, free_process: int, free_from: int) -> bool:
+def _is_free(call: PausedCall, free_process: int, free_from: int) -> bool:
     with suppress(OSError):
         return call.pid == free_process or int(stat_of(call.pid)[_START_TIME]) >= free_from
     return False

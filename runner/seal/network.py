@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING
 from ...proxy.entry.destination import DNS_PORT, Destination
 from ...session.plan import SealState
 from . import addresses
-from .addresses import Address, Datagram
-from .call import Call, stat_of
+from .addresses import Datagram, SocketAddress
+from .call import PausedCall, stat_of
 
 if TYPE_CHECKING:
     from ...proxy.entry.catcher import Catcher, Way
@@ -46,11 +46,11 @@ class Network:
         """`is_others_socket` tells whether a Unix socket has a server that is not the run's own."""
         self._state, self._is_others_socket = state, is_others_socket
         self._namespace = os.readlink("/proc/self/ns/net")
-        self._asked: dict[int, Address] = {}
+        self._asked: dict[int, SocketAddress] = {}
         """By socket, the name server that it believes it has asked."""
         self._reply_to: dict[int, tuple[str, int]] = {}
 
-    def handle(self, call: Call, port: int, in_proxy: InProxy) -> None:
+    def handle(self, call: PausedCall, port: int, in_proxy: InProxy) -> None:
         """Answer the call, now or later. `port` is that of the caller's proxy."""
         with _failing_with_its_caller(call):
             try:
@@ -58,7 +58,7 @@ class Network:
             except PermissionError:
                 self._handle_unreadable(call, in_proxy)
 
-    def _handle(self, call: Call, port: int, in_proxy: InProxy) -> None:
+    def _handle(self, call: PausedCall, port: int, in_proxy: InProxy) -> None:
         def later(work: Callable[["Catcher"], None]) -> None:
             in_proxy(partial(_finish, call, work))
 
@@ -85,7 +85,7 @@ class Network:
         else:
             later(partial(_connect_stream, call, to))
 
-    def _handle_unreadable(self, call: Call, in_proxy: InProxy) -> None:
+    def _handle_unreadable(self, call: PausedCall, in_proxy: InProxy) -> None:
         """Deal with a process of another user. Only the size of its address can be seen."""
         size = {"connect": call.arguments[2], "sendto": call.arguments[5]}.get(call.name or "", 0)
         if size & 0xFFFFFFFF not in _SIZES_OF_INTERNET_ADDRESSES:
@@ -102,7 +102,7 @@ class Network:
 
         in_proxy(partial(_finish, call, decide))
 
-    def _is_left_alone(self, call: Call) -> bool:
+    def _is_left_alone(self, call: PausedCall) -> bool:
         if os.readlink(f"/proc/{call.thread}/ns/net") != self._namespace:
             # A sandbox with no network must not get one from us.
             with open(f"/proc/{call.thread}/net/route") as routes:
@@ -114,7 +114,7 @@ class Network:
             pid = int(stat_of(pid)[1])
         return pid > 1
 
-    def _connect_unix(self, call: Call, in_proxy: InProxy) -> None:
+    def _connect_unix(self, call: PausedCall, in_proxy: InProxy) -> None:
         path = addresses.read_path(call, *call.arguments[1:3])
         if path.endswith(_NAME_SERVICES):
             call.fail(errno.ENOENT)
@@ -128,7 +128,9 @@ class Network:
             in_proxy(lambda catcher: catcher.note_unix_socket(path, process))
         call.let_through()
 
-    def _connect_datagrams(self, call: Call, address: Address, catcher: "Catcher") -> None:
+    def _connect_datagrams(
+        self, call: PausedCall, address: SocketAddress, catcher: "Catcher"
+    ) -> None:
         """Point a UDP socket at the proxy. Many connect one only to learn their own address."""
         to = _destination(call, address, catcher)
         if to.is_local and to.port != DNS_PORT:
@@ -147,7 +149,7 @@ class Network:
             catcher.datagrams.expect(link.getsockname()[1], to)
             call.fail(error)
 
-    def _send(self, call: Call, later: InProxy) -> None:
+    def _send(self, call: PausedCall, later: InProxy) -> None:
         if call.transport == "tcp":
             flags = call.arguments[2 if call.name == "sendmsg" else 3]
             if flags & socket.MSG_FASTOPEN:  # It would connect. Its users fall back on `connect`.
@@ -159,7 +161,9 @@ class Network:
         else:
             call.let_through()
 
-    def _send_datagrams(self, call: Call, datagrams: list[Datagram], catcher: "Catcher") -> None:
+    def _send_datagrams(
+        self, call: PausedCall, datagrams: list[Datagram], catcher: "Catcher"
+    ) -> None:
         first = datagrams[0]
         if first.to.port == DNS_PORT and call.is_udp:
             query, peer = addresses.read_data(call, first), self._address_for_replies(call)
@@ -176,7 +180,7 @@ class Network:
                 is_allowed &= catcher.admit_datagram(to)
         _let_through_if(call, is_allowed)
 
-    def _address_for_replies(self, call: Call) -> tuple[str, int]:
+    def _address_for_replies(self, call: PausedCall) -> tuple[str, int]:
         if call.socket_id not in self._reply_to:
             # Taking a socket may swap it, and a bound one would lose its port and its pollers.
             host, port = call.bound_udp_address() or _bind_anywhere(call.take_socket())
@@ -185,12 +189,12 @@ class Network:
         return self._reply_to[call.socket_id]
 
 
-def _connect_stream(call: Call, address: Address, catcher: "Catcher") -> None:
+def _connect_stream(call: PausedCall, address: SocketAddress, catcher: "Catcher") -> None:
     to = _destination(call, address, catcher)
     catcher.decide(to, lambda way: _finish(call, partial(_send_its_way, call, to, way), catcher))
 
 
-def _send_its_way(call: Call, to: Destination, way: "Way", catcher: "Catcher") -> None:
+def _send_its_way(call: PausedCall, to: Destination, way: "Way", catcher: "Catcher") -> None:
     if way == "direct":
         call.let_through()
         return
@@ -211,7 +215,7 @@ def _send_its_way(call: Call, to: Destination, way: "Way", catcher: "Catcher") -
     call.fail(error)
 
 
-def _destination(call: Call, address: Address, catcher: "Catcher") -> Destination:
+def _destination(call: PausedCall, address: SocketAddress, catcher: "Catcher") -> Destination:
     return catcher.entrance.names.destination(address.host, address.port, call.process, call.pid)
 
 
@@ -238,7 +242,7 @@ def _keep_own_address(link: socket.socket, to: Destination) -> None:
         link.bind((other.getsockname()[0], 0))
 
 
-def _let_through_if(call: Call, is_allowed: bool) -> None:
+def _let_through_if(call: PausedCall, is_allowed: bool) -> None:
     if is_allowed:
         call.let_through()
     else:
@@ -251,7 +255,7 @@ def _remember[T](recent: dict[int, T], key: int, value: T) -> None:
         del recent[next(iter(recent))]
 
 
-def _finish(call: Call, work: Callable[["Catcher"], None], catcher: "Catcher") -> None:
+def _finish(call: PausedCall, work: Callable[["Catcher"], None], catcher: "Catcher") -> None:
     with _failing_with_its_caller(call):
         if catcher.is_closed:
             call.fail(errno.ENETUNREACH)
@@ -260,7 +264,7 @@ def _finish(call: Call, work: Callable[["Catcher"], None], catcher: "Catcher") -
 
 
 @contextmanager
-def _failing_with_its_caller(call: Call) -> Generator[None]:
+def _failing_with_its_caller(call: PausedCall) -> Generator[None]:
     """Fail the call on any error. Raise the error too, unless it is the caller's own."""
     try:
         yield

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from .call import field_in
 from .inside.wiretape_filter import adopt_orphans, only_ancestors_may_read
 
 agents: set[int] = set()
@@ -40,5 +41,4 @@ def _take_note_of_ends() -> None:
 
 
 def _filter_count(pid: int | str) -> int:
-    status = Path(f"/proc/{pid}/status").read_bytes()
-    return int(status.partition(b"Seccomp_filters:")[2].split()[0])
+    return int(field_in(f"/proc/{pid}/status", b"Seccomp_filters"))

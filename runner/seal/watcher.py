@@ -14,7 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...traffic.errors import reason_for
-from .call import Call
+from .call import PausedCall
 from .leftovers import hand_over
 from .network import Network
 
@@ -103,7 +103,7 @@ class Watcher:
 
     def _receive(self, each: _Filter) -> None:
         try:
-            call = Call(each.listener, each.lender)
+            call = PausedCall(each.listener, each.lender)
         except FileNotFoundError:  # A signal took the call back.
             return
         self._network.handle(call, each.port, partial(self._in_proxy, each.port))

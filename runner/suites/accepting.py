@@ -2,15 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from ...replay.accepting import Acceptance
-from ...replay.causes import key_of
+from ...replay.rewriting.accepting import Acceptance
+from ...replay.verdict.causes import SharedCauses, causes_of, key_of
+from ...replay.verdict.findings import Finding
 from ...session.accepted import save_accepted
 from ...session.plan import Plan
 from ...traffic.errors import CassetteError
 from .. import signals
-from .attempts import Attempt
-from .problems import Problem, Problems, difference, has_crashed, problems_of
+from ..experiments.messages import Progress
+from .attempts import Attempt, attempt_all, offline_plan
+from .problems import has_crashed, problems_of
 from .suite import SuiteRun
 
 
@@ -33,33 +36,43 @@ class Accepted:
     """Why each of the other cassettes could not be written."""
 
 
-class Offer:
+class PendingChanges:
     """What can be accepted in a suite, and what cannot."""
 
     def __init__(self) -> None:
-        self.differences = Problems()
-        self.refusals = Problems()
+        self.differences = SharedCauses()
+        self.refusals = SharedCauses()
         self.refused: list[str] = []
-        self.could_not_run = 0
+        self._could_not_run = 0
         self.unchanged = 0
         self._candidates: list[_Candidate] = []
 
-    def add(self, attempt: Attempt) -> None:
+    def replay(self, runs: list[SuiteRun], jobs: int, progress: Progress) -> None:
+        attempts = attempt_all(runs, partial(offline_plan, asked="accept"), jobs)
+        for attempt in progress(attempts, len(runs), "replaying"):
+            self._add(attempt)
+        signals.raise_if_signalled()
+
+    def exit_code_after(self, accepted: Accepted) -> int:
+        if accepted.left or len(self.refused) > self._could_not_run:
+            return 1
+        return 2 if self._could_not_run or accepted.errors else 0
+
+    def _add(self, attempt: Attempt) -> None:
         name, result = attempt.run.name, attempt.result
         if refusals := _refusals(attempt):
             self.refusals.add(name, refusals)
             self.refused.append(name)
-            self.could_not_run += refusals[0].kind == "could not run"
+            self._could_not_run += refusals[0].kind == "could not run"
             return
         assert result and result.session.acceptance
         acceptance, plan = result.session.acceptance, result.spec.plan
-        causes = acceptance.causes(plan.cassette)
+        causes = causes_of(acceptance.findings(plan.cassette))
         if not causes:
             self.unchanged += 1
             return
-        self.differences.add(name, [difference(cause) for cause in causes])
-        keys = frozenset(cause.key for cause in causes)
-        self._candidates.append(_Candidate(attempt.run, plan, acceptance, keys))
+        self.differences.add(name, causes.values())
+        self._candidates.append(_Candidate(attempt.run, plan, acceptance, frozenset(causes)))
 
     def write(self, keys: Collection[str]) -> Accepted:
         """Accept the differences that have these keys. A signal stops it between two cassettes."""
@@ -86,7 +99,7 @@ def _save(candidate: _Candidate, keys: frozenset[str], accepted: Accepted) -> No
     accepted.steps += sum(before is not after for before, after in pairs)
 
 
-def _refusals(attempt: Attempt) -> list[Problem]:
+def _refusals(attempt: Attempt) -> list[Finding]:
     """A broken contract is none: `accept` changes no answer, so it cannot make that worse."""
     result = attempt.result
     if result is None or result.timed_out or has_crashed(result):
@@ -95,4 +108,4 @@ def _refusals(attempt: Attempt) -> list[Problem]:
     reason = result.session.acceptance.refusal
     if reason is None:
         return []
-    return [replace(each, message=each.message or reason) for each in problems_of(attempt)]
+    return [replace(each, not_accepted=reason) for each in problems_of(attempt)]

@@ -4,18 +4,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from ...replay.outcome import expectation, read_expectation
-from ...replay.settings import Settings
+from ...replay.verdict.outcome import expectation, read_expectation
 from ...session.plan import Plan
+from ...settings.file import FILE_NAME, find_settings, settings_from
+from ...settings.model import Settings
 from ...traffic.errors import WiretapeError
 from ...traffic.validation import FORBID_EXTRA, validated
 from ...traffic.wire.jsontree import Json
-from ..settings_file import FILE_NAME, find_settings, settings_from
 from ..spec import Agent, RunSpec
 from ..surroundings.site import FileOptions, SharedFacts
 
@@ -62,11 +62,6 @@ class SuiteRun:
     expected: Json
     contract: "Contract | None"
 
-    @property
-    def needs_the_folder_alone(self) -> bool:
-        """A reset command with no workspace works on files that other runs would be reading."""
-        return bool(self.agent.files.reset) and not self.agent.files.workspace
-
     def spec(self, plan: Plan, shared: SharedFacts | None) -> RunSpec:
         return RunSpec(plan, self.agent, 0, self.expected, self.contract, shared=shared)
 
@@ -93,8 +88,8 @@ class Suite:
         return runs[number - 1 :: count]
 
 
-def load_suite(timeout: float = DEFAULT_TIMEOUT) -> Suite:
-    """`timeout` holds for each run that has none of its own."""
+def load_suite(timeout: float = DEFAULT_TIMEOUT, **flags: Any) -> Suite:
+    """`timeout` holds for each run that has none of its own. `flags` win over any setting."""
     found = find_settings(Path.cwd())
     if found is None:
         raise WiretapeError(f"there is no suite here. Put its runs in {FILE_NAME}:\n{_EXAMPLE}")
@@ -108,7 +103,8 @@ def load_suite(timeout: float = DEFAULT_TIMEOUT) -> Suite:
     reader = _RunReader(path, table, settings, timeout)
     runs = [reader.read(entry, n) for n, entry in enumerate(cast(list[object], entries), 1)]
     _refuse_doubles(runs, path)
-    return Suite(path.parent, settings, runs)
+    runs = [replace(run, settings=run.settings.with_flags(**flags)) for run in runs]
+    return Suite(path.parent, settings.with_flags(**flags), runs)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,17 @@
 from collections import Counter
 from typing import Literal
 
+from ...replay.verdict.causes import SharedCauses
+from ...replay.verdict.findings import Finding, LiveUse
+from .. import policy
 from ..result import RunResult
 from .attempts import Attempt
-from .problems import Problem, Problems, problems_of
+from .problems import has_crashed, problems_of
 
 type Status = Literal["pass", "fail", "unknown"]
 
 
-def status_of(problems: list[Problem]) -> Status:
+def status_of(problems: list[Finding]) -> Status:
     if not problems:
         return "pass"
     return "unknown" if problems[0].kind == "could not run" else "fail"
@@ -18,16 +21,18 @@ def status_of(problems: list[Problem]) -> Status:
 
 class Tally:
     def __init__(self) -> None:
-        self.problems = Problems()
+        self.problems = SharedCauses()
         self.statuses = Counter[Status]()
         self.tolerated = Counter[str]()
         """By reason."""
         self.notes = Counter[str]()
         """By how many runs have each."""
-        self.live = Counter[str]()
-        """The calls that no cassette answered, by where they went."""
-        self.stale_runs = 0
-        self.stale_steps = 0
+        self.live = Counter[LiveUse]()
+        self.stale: list[int] = []
+        """The stale steps of each cassette that has any."""
+        self.remedies: list[str | None] = []
+        """What would mend each run that differs."""
+        self.has_unseen_steps = False
 
     @property
     def exit_code(self) -> int:
@@ -35,7 +40,7 @@ class Tally:
             return 1
         return 2 if self.statuses["unknown"] else 0
 
-    def add(self, attempt: Attempt) -> list[Problem]:
+    def add(self, attempt: Attempt) -> list[Finding]:
         problems = problems_of(attempt)
         self.problems.add(attempt.run.name, problems)
         self.statuses[status_of(problems)] += 1
@@ -47,16 +52,13 @@ class Tally:
         verdict = result.verdict
         self.tolerated.update(each.reason for each in verdict.tolerated)
         self.notes.update(verdict.notes)
-        for host, count in verdict.passed:
-            self.live[f"passed through, live and not checked: {host}"] += count
-        for _, count in verdict.own_servers:
-            self.live["answered by the runs' own servers"] += count
-        for each in verdict.local:
-            self.live[f"not HTTP, so live on this machine: {each.address}"] += each.times
+        self.live += verdict.live
         self.notes.update(f"not watched: {what}" for what in verdict.unwatched)
         if stale := stale_steps(result):
-            self.stale_runs += 1
-            self.stale_steps += stale
+            self.stale.append(stale)
+        if verdict.findings and not has_crashed(result):
+            self.remedies.append(policy.remedy_for(verdict, result.session.remedy))
+            self.has_unseen_steps |= policy.has_unseen_steps(verdict, result.spec.plan)
 
 
 def stale_steps(result: RunResult) -> int:

@@ -33,7 +33,7 @@ class History:
         """Note which commits there are. `counts` tells a file of the project's from a cache."""
         self._folder, self._counts = folder, counts
         self._moved, self._refs = moved, refs
-        self._head = self._git("rev-parse", "--verify", "--quiet", "HEAD").split()
+        self._head = refs.head.split()
         self._tips = self._git("rev-parse", "--all").split()
         self._prefix = self._git("rev-parse", "--show-prefix").removesuffix("\n")
 
@@ -145,6 +145,6 @@ def _describe(
 ) -> FileChange:
     """Leave out content that the file's own change shows, and that of a file of secrets."""
     change = describe_change(name, old, new)
-    if new is not None and (is_final or is_dotenv(os.path.basename(name))):
+    if new is not None and (is_final or is_dotenv(name)):
         return FileChange(name, change.change, "as it is in the folder\n" if is_final else "")
     return change

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...traffic.dotenv import Dotenv
 from ...traffic.limits import MIB
+from .disk import entries_in, start_of
 
 _FILE_NAME = re.compile(r"\.env(?:[.-].+)?")
 _TEMPLATE = re.compile(r"[.-](?:example|sample|template|tpl|dist|schema|bak|sw[op])\b")
@@ -17,8 +18,9 @@ _FLAGS = ("--env-file", "--env-file-if-exists", "--envfile", "dotenv_config_path
 _VARIABLES = ("UV_ENV_FILE", "DOTENV_CONFIG_PATH")
 
 
-def is_dotenv(name: str) -> bool:
+def is_dotenv(path: str) -> bool:
     """Tell whether loaders take a file of this name, such as `.env` or `.env.local`."""
+    name = os.path.basename(path)
     return bool(_FILE_NAME.fullmatch(name)) and not _TEMPLATE.search(name)
 
 
@@ -33,8 +35,7 @@ def read_dotenv(
     homes = [folder, Path.cwd()]  # In a workspace, the agent's own code stays where it was.
     starts = [*homes, *(Path(os.path.abspath(script)).parent for script in scripts)]
     for place in dict.fromkeys(each for start in starts for each in (start, *start.parents)):
-        with suppress(OSError):
-            paths += [place / name for name in sorted(os.listdir(place)) if is_dotenv(name)]
+        paths += sorted(Path(each) for each in entries_in(place) if is_dotenv(each.name))
     paths += [
         path for path in sorted(map(Path, in_project)) if any(map(path.is_relative_to, homes))
     ]
@@ -55,16 +56,11 @@ def _words(command: Sequence[str]) -> Iterator[str]:
 def _named(words: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
     for before, word in pairwise(words):
         # Other loaders have other flags, as in `dotenv -f prod.env run`.
-        if before in _FLAGS or word.endswith(".env") or is_dotenv(os.path.basename(word)):
+        if before in _FLAGS or word.endswith(".env") or is_dotenv(word):
             yield word
     for name in _VARIABLES:
         yield from environment.get(name, "").split()
 
 
 def _text_of(path: Path) -> str:
-    # A pipe is left alone: to read it would take its content from the agent.
-    with suppress(OSError):
-        if os.path.isfile(path):
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                return file.read(MIB)
-    return ""
+    return start_of(path, MIB).decode("utf-8-sig", "replace").replace("\r\n", "\n")

@@ -1,64 +1,67 @@
-"""Tell whether a port belongs to a server that the run itself started."""
+"""Tell whether a port belongs to a server that the run itself started.
+
+psutil says what the run's processes hold. It takes 20 ms to load and as long to answer, so it is
+loaded late, and its answer is kept for as long as the same sockets are open.
+"""
 
 import os
 import socket
-import struct
-import subprocess
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...proxy.mcp.address import token_folder
+from ..seal.socket_table import own_address, rows_of
 
+type _Transport = Literal["tcp", "udp", "unix"]
+
+_TABLES = Path("/proc/net")
 _LISTENING = "0A"
 _ACCEPTS = "00010000"
 
 
+class _Server(NamedTuple):
+    host: str
+    """Of a Unix socket's path only the end, as its server may know it by a link."""
+    port: int
+    number: str
+    """Tells it from a later socket with the same address."""
+    pid: int | None = None
+
+
 def listens_below(ancestor: int, port: int) -> bool:
     """Tell whether this process, or one that descends from it, listens on the port."""
-    if not Path("/proc/net/tcp").exists():
-        return any(_descends_by_ps(pid, ancestor) for pid in _listeners_by_lsof(port))
-    sockets = _listening_sockets(ancestor, port)
-    if not sockets:
-        return False
-    return any(not sockets.isdisjoint(_open_files(pid)) for pid in _family(ancestor))
+    return bool(_held_below(ancestor, "tcp", _listening_on(port)))
 
 
 def listener_on(ancestor: int, port: int) -> Literal["run", "other", "nobody"]:
     """Tell who listens on the port. It is the run only if nobody else does, wiretape included."""
-    if not Path("/proc/net/tcp").exists():
-        pids = _listeners_by_lsof(port)
-        if not pids:
-            return "nobody"
-        is_ours = os.getpid() not in pids and all(_descends_by_ps(p, ancestor) for p in pids)
-        return "run" if is_ours else "other"
-    sockets = _listening_sockets(ancestor, port)
+    sockets = _listening_on(port)
     if not sockets:
         return "nobody"
-    return "run" if _are_held_below(ancestor, frozenset(sockets)) else "other"
+    return "other" if _has_others(ancestor, "tcp", sockets) else "run"
 
 
 def listener_at(ancestor: int, host: str, port: int) -> Literal["nobody", "wiretape", "somebody"]:
     """Tell who would take a connection to a loopback address, or to a name for one."""
-    if not Path("/proc/net/tcp").exists():  # lsof would miss the servers of other users.
+    sockets = _listening_on(port)
+    if any(_takes(each.host, host) for each in sockets):
+        held = _held_by_the_run(ancestor, "tcp", sockets)
+        is_ours = any(_takes(each.host, host) and _is_wiretape(each) for each in held)
+        return "wiretape" if is_ours else "somebody"
+    if not _TABLES.exists():  # macOS does not show the servers of other users.
         with suppress(OSError), socket.create_connection((host, port), timeout=1):
             return "somebody"
-        return "nobody"
-    sockets = {name for bound, name in _listeners(os.getpid(), port) if _takes(bound, host)}
-    if not sockets:
-        return "nobody"
-    return "wiretape" if _are_held_by_wiretape(ancestor, frozenset(sockets)) else "somebody"
+    return "nobody"
 
 
 def has_other_udp_server(ancestor: int, port: int) -> bool:
-    sockets: set[str] = set()
-    for table in ("udp", "udp6"):
-        rows = _rows(f"/proc/net/{table}")
-        sockets |= {f"socket:[{row[9]}]" for row in rows if row[1].endswith(f":{port:04X}")}
-    return bool(sockets) and not _are_held_below(ancestor, frozenset(sockets))
+    rows = [row for table in ("udp", "udp6") for row in rows_of(_TABLES / table)]
+    return _has_others(ancestor, "udp", _on_port(rows, port))
 
 
 def is_others_socket(ancestor: int, path: str) -> bool:
@@ -66,12 +69,14 @@ def is_others_socket(ancestor: int, path: str) -> bool:
     is_file = not path.startswith("@")
     if (is_file and not Path(path).is_socket()) or path.startswith("@wiretape-"):
         return False
-    name = os.path.basename(path)  # Its server may know it by a link, or from its own folder.
-    rows = (row for row in _rows("/proc/net/unix") if row[3] == _ACCEPTS and row[7:])
-    sockets = {f"socket:[{row[6]}]" for row in rows if os.path.basename(row[7]) == name}
+    name = os.path.basename(path)
+    rows = (row for row in rows_of(_TABLES / "unix") if row[3] == _ACCEPTS and row[7:])
+    sockets = frozenset(
+        _Server(name, 0, row[6]) for row in rows if os.path.basename(row[7]) == name
+    )
     if not sockets:
         return is_file  # It may have been mounted into this container.
-    return not any(_are_held_below(ancestor, frozenset([each])) for each in sockets)
+    return not _held_by_the_run(ancestor, "unix", sockets)
 
 
 def _takes(bound: str, host: str) -> bool:
@@ -82,85 +87,79 @@ def _takes(bound: str, host: str) -> bool:
     return bound in ("::", host, f"::ffff:{host}") or (bound == "0.0.0.0" and not is_ipv6)
 
 
+def _listening_on(port: int) -> frozenset[_Server]:
+    if not _TABLES.exists():
+        import psutil
+
+        everywhere = (each for pid in psutil.pids() for each in _sockets_of(pid, "tcp"))
+        return frozenset(each for each in everywhere if each.port == port)
+    rows: list[list[str]] = []
+    for table in ("tcp", "tcp6"):
+        # Those that listen come first. psutil would read the rest, which may be many thousands.
+        rows += takewhile(lambda row: row[3] == _LISTENING, rows_of(_TABLES / table))
+    return _on_port(rows, port)
+
+
+def _on_port(rows: list[list[str]], port: int) -> frozenset[_Server]:
+    ending = f":{port:04X}"
+    return frozenset(_Server(*own_address(row), row[9]) for row in rows if row[1].endswith(ending))
+
+
+def _has_others(ancestor: int, transport: _Transport, sockets: frozenset[_Server]) -> bool:
+    held = _held_by_the_run(ancestor, transport, sockets)
+    return bool(Counter(each.host for each in sockets) - Counter(each.host for each in held))
+
+
+def _held_by_the_run(
+    ancestor: int, transport: _Transport, sockets: frozenset[_Server]
+) -> list[_Server]:
+    return [each for each in _held_below(ancestor, transport, sockets) if each.pid != os.getpid()]
+
+
 @lru_cache(256)
-def _are_held_by_wiretape(ancestor: int, sockets: frozenset[str]) -> bool:
-    """Tell whether they are those of a run within this run. Each holds its token's file open."""
-    for pid in _family(ancestor):
-        files = _open_files(pid)
-        if pid != os.getpid() and not sockets.isdisjoint(files):
-            return any(name.startswith(f"{token_folder()}/") for name in files)
+def _held_below(ancestor: int, transport: _Transport, sockets: frozenset[_Server]) -> list[_Server]:
+    """List the sockets of this process's family that have the address of one of these."""
+    if not sockets:
+        return []
+    addresses = {(each.host, each.port) for each in sockets}
+    held = (each for pid in _family(ancestor) for each in _sockets_of(pid, transport))
+    return [each for each in held if (each.host, each.port) in addresses]
+
+
+@lru_cache(256)
+def _is_wiretape(held: _Server) -> bool:
+    """Tell whether it is that of a run within this run. Each holds its token's file open."""
+    import psutil
+
+    with suppress(psutil.Error):
+        files = psutil.Process(held.pid).open_files()
+        return any(Path(each.path).parent == token_folder().resolve() for each in files)
     return False
 
 
-@lru_cache(256)
-def _are_held_below(ancestor: int, sockets: frozenset[str]) -> bool:
-    held: set[str] = set()
-    for pid in _family(ancestor):
-        if pid != os.getpid():
-            held |= _open_files(pid)
-    return sockets <= held
+def _family(ancestor: int) -> set[int]:
+    import psutil
 
-
-def _listening_sockets(pid: int, port: int) -> set[str]:
-    return {name for _, name in _listeners(pid, port)}
-
-
-def _listeners(pid: int, port: int) -> Iterator[tuple[str, str]]:
-    """List the address and the name of each socket that listens on the port."""
-    for table, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
-        # Those that listen come first, and the rest may be many thousands.
-        for row in takewhile(lambda row: row[3] == _LISTENING, _rows(f"/proc/{pid}/net/{table}")):
-            address, _, number = row[1].partition(":")
-            if int(number, 16) == port:
-                words = [int(address[at : at + 8], 16) for at in range(0, len(address), 8)]
-                packed = struct.pack(f"={len(words)}I", *words)
-                yield socket.inet_ntop(family, packed), f"socket:[{row[9]}]"
-
-
-def _rows(path: str) -> Iterator[list[str]]:
-    with suppress(OSError), open(path, errors="replace") as table:
-        for line in islice(table, 1, None):
-            if len(row := line.split()) > 6:
-                yield row
-
-
-def _family(ancestor: int) -> Iterator[int]:
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError):
-            _, parent, group = (
-                Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()[:3]
-            )
+    below = defaultdict[int, set[int]](set)
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            below[psutil.Process(pid).ppid()].add(pid)
             # A server whose starter has ended has a new parent, and is still in its old group.
-            for above in {int(parent), int(group)} - {int(name)}:
-                children.setdefault(above, []).append(int(name))
-    waiting = [ancestor]
+            below[os.getpgid(pid)].add(pid)
+    family, waiting = set[int](), {ancestor}
     while waiting:
-        pid = waiting.pop()
-        yield pid
-        waiting += children.pop(pid, [])
+        family.add(pid := waiting.pop())
+        waiting |= below.pop(pid, set())
+    return family
 
 
-def _open_files(pid: int) -> set[str]:
-    found: set[str] = set()
-    with suppress(OSError):
-        for name in os.listdir(f"/proc/{pid}/fd"):
-            with suppress(OSError):
-                found.add(os.readlink(f"/proc/{pid}/fd/{name}"))
-    return found
+def _sockets_of(pid: int, transport: _Transport) -> Iterator[_Server]:
+    """Yield those on which the process takes clients."""
+    import psutil
 
-
-def _listeners_by_lsof(port: int) -> list[int]:
-    return _numbers_from("lsof", "-nP", "-t", f"-iTCP:{port}", "-sTCP:LISTEN")
-
-
-def _descends_by_ps(pid: int, ancestor: int) -> bool:
-    while pid > 1 and pid != ancestor:
-        pid = next(iter(_numbers_from("ps", "-o", "ppid=", "-p", str(pid))), 0)
-    return pid == ancestor
-
-
-def _numbers_from(*command: str) -> list[int]:
-    with suppress(OSError, ValueError):
-        return list(map(int, subprocess.run(command, capture_output=True).stdout.split()))
-    return []
+    with suppress(psutil.Error):
+        for each in psutil.Process(pid).net_connections(transport):
+            if isinstance(each.laddr, str):
+                yield _Server(os.path.basename(each.laddr), 0, str(each.fd), pid)
+            elif each.laddr and each.status in (psutil.CONN_LISTEN, psutil.CONN_NONE):
+                yield _Server(*each.laddr, str(each.fd), pid)

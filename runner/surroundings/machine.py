@@ -6,14 +6,19 @@ import pwd
 import shutil
 import socket
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ...traffic.cassette.model import Machine
+from ...traffic.wire import utf8
 from . import git
 
-MACHINE_VARIABLES = ("HOME", "LOGNAME", "PATH", "PWD", "SHELL", "TMPDIR", "TZ", "USER")
+MACHINE_VARIABLES = (
+    *("HOME", "LOGNAME", "PATH", "PWD", "SHELL", "TMPDIR", "TZ", "USER"),
+    *("CONDA_PREFIX", "VIRTUAL_ENV"),
+)
 """The variables that the description depends on."""
 _COMMITS = 20
 
@@ -32,6 +37,7 @@ def describe_machine(
         home=_spellings(environment.get("HOME") or os.path.expanduser("~")),
         temp=_spellings(environment.get("TMPDIR") or "/tmp"),
         install=_spellings(program and _installed_in(program, environment)),
+        environment=_spellings(*environments_of(environment)),
         user=_distinct(_user_name(), environment.get("USER"), environment.get("LOGNAME")),
         group=_distinct(_group_name()),
         host=_distinct(host, host.partition(".")[0]),
@@ -44,7 +50,7 @@ def describe_machine(
 
     def ask(*arguments: str) -> list[str]:
         answer = git.ask(folder, *arguments, environment=environment)
-        return answer.encode(errors="replace").decode().splitlines()
+        return utf8.encode(answer).decode().splitlines()
 
     return replace(
         machine,
@@ -52,6 +58,16 @@ def describe_machine(
         git_user=_distinct(*ask("config", "user.name")),
         commits=tuple(ask("log", f"-{_COMMITS}", "--no-show-signature", "--format=%H %s")),
     )
+
+
+def environments_of(environment: Mapping[str, str]) -> list[str]:
+    """List the active virtual environments, and the one that is first on the search path."""
+    found = [environment.get("VIRTUAL_ENV"), environment.get("CONDA_PREFIX")]
+    for folder in filter(os.path.isabs, environment.get("PATH", "").split(os.pathsep)):
+        prefix = os.path.dirname(os.path.normpath(folder))
+        if any(os.path.exists(f"{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")):
+            return list(_distinct(prefix, *found))
+    return list(_distinct(*found))
 
 
 def _spellings(*paths: Path | str | None) -> tuple[str, ...]:

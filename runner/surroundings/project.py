@@ -4,16 +4,20 @@ An ID that stands there is a constant, however random it looks. The files are re
 starts, because the agent may write an ID that it made up into one of them.
 """
 
+import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from ...traffic.cassette.model import starts_like_a_cassette
 from ...traffic.limits import MIB
+from ...traffic.wire import utf8
 from . import git
+from .disk import entries_in
 from .dotenv_files import is_dotenv
 
 MOST_FILES = 50_000
@@ -29,12 +33,11 @@ CACHES = frozenset(
     }
 )
 """Folders that hold no source of the project's own."""
-_MARKS_OF_A_CACHE = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"})
+MARKS_OF_A_CACHE = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"})
 _SQLITE = b"SQLite format"
 _NO_FILES = ("/proc", "/sys", "/dev")
-_CASSETTE = re.compile(rb'\A[^{]{0,16}\{[^\n]{0,200}"wiretape": ?\d')
 _NO_SOURCE = re.compile(r"(?:\.(?:log|out|[ct]sv|jsonl|ndjson|db|sqlite3?|xml|html|svg)|lock\S*)\Z")
-_REPORT = b'"tolerated":'
+REPORT = b'"tolerated":'
 _PORT_NUMBER = re.compile(rb"(?<![\w.])\d[\d_]{2,5}(?!\w|\.\d)")
 _PORT_BY_NAME = re.compile(rb"(?i)port\W{1,6}(\d{2,5})\b")
 _MOST_IN_A_SOURCE = 100
@@ -81,7 +84,7 @@ class Project:
 
     def holds(self, text: str) -> bool:
         """Tell whether this text stood in one of the files."""
-        wanted = text.encode(errors="replace")
+        wanted = utf8.encode(text)
         return any(wanted in content for content in self._contents())
 
     def is_elsewhere(self, value: str) -> bool:
@@ -93,13 +96,20 @@ class Project:
 
     def files_with(self, text: str) -> dict[str, str]:
         """Return the files that hold this text and that the run has left alone, by name."""
-        wanted = text.encode(errors="replace")
+        wanted = utf8.encode(text)
         found: dict[str, str] = {}
         for path, content in self._files():
             with suppress(OSError):
                 if wanted in content and os.stat(path).st_mtime < self._began:
-                    found[os.path.basename(path)] = content.decode(errors="replace")
+                    found[os.path.basename(path)] = utf8.decode(content)
         return found
+
+    def text_read(self, path: str) -> bytes:
+        """Return a file's text if it has been read already, and else nothing."""
+        return self._read.get(path, b"")
+
+    def texts_of(self, paths: Collection[str]) -> Iterator[bytes]:
+        return (content for path, content in self._files() if path in paths)
 
     @cached_property
     def _words_elsewhere(self) -> bytes:
@@ -112,8 +122,6 @@ class Project:
     @cached_property
     def _hashes(self) -> str:
         """List the usual hashes of each file, with a space before each."""
-        import hashlib
-
         return "".join(
             " " + hashlib.new(name, content, usedforsecurity=False).hexdigest()
             for content in self._read.values()
@@ -135,7 +143,7 @@ class Project:
     def _days(self) -> set[str]:
         from ...replay.reasons.timestamps import days_in
 
-        texts = (content.decode(errors="replace") for content in self._sources())
+        texts = (utf8.decode(content) for content in self._sources())
         return {day for text in texts for day in days_in(text, _MOST_IN_A_SOURCE)}
 
     @cached_property
@@ -144,7 +152,7 @@ class Project:
 
         found = values_in("\n".join(self._names))
         for content in self._contents():
-            found |= values_in(content.decode(errors="replace"))
+            found |= values_in(utf8.decode(content))
         return set(map(_plain, found))
 
     @cached_property
@@ -158,7 +166,7 @@ class Project:
     def _sources(self) -> Iterator[bytes]:
         """Yield the files that a person may have written, as against logs, data and reports."""
         for path, content in self._files():
-            if not _NO_SOURCE.search(os.path.basename(path)) and _REPORT not in content:
+            if not _NO_SOURCE.search(os.path.basename(path)) and REPORT not in content:
                 yield content
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
@@ -176,8 +184,8 @@ class Project:
             if folder in self._visited:
                 continue
             self._visited.add(folder)
-            entries = _entries(folder)
-            if folder != str(top) and any(entry.name in _MARKS_OF_A_CACHE for entry in entries):
+            entries = entries_in(folder)
+            if folder != str(top) and any(entry.name in MARKS_OF_A_CACHE for entry in entries):
                 continue
             for entry in entries:
                 if len(self._names) >= MOST_FILES:
@@ -189,8 +197,8 @@ class Project:
         return True
 
     def _add(self, path: str) -> None:
-        self._names.append(name := os.path.basename(path))
-        if is_dotenv(name):
+        self._names.append(os.path.basename(path))
+        if is_dotenv(path):
             self.dotenv_files.append(path)
         try:
             size = os.stat(path).st_size
@@ -224,18 +232,12 @@ def _is_a_local_path(value: str) -> bool:
     return value.startswith("/") and folder != "/" and os.path.isdir(folder)
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    with suppress(OSError), os.scandir(folder) as entries:
-        return list(entries)
-    return []
-
-
 def _text_of(path: str, size: int) -> bytes:
     """Read as much as the file held at first. A binary file or a cassette counts as empty."""
     with suppress(OSError), open(path, "rb") as file:
         start = file.read(min(size, 4096))
         holds_text = b"\0" not in start or start.startswith(_SQLITE)
-        if holds_text and not _CASSETTE.match(start):
+        if holds_text and not starts_like_a_cassette(start):
             return start + file.read(size - len(start))
     return b""
 

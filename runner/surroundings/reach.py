@@ -11,13 +11,18 @@ from pathlib import Path
 from ...traffic.errors import LimitError, WiretapeError
 from ...traffic.limits import MIB
 from . import scratch
+from .bulk import Bulk
+from .disk import is_inside, start_of
 from .editables import folders_named_in
-from .relocation import is_inside, is_of_the_system
+from .project import CACHES
+from .relocation import is_of_the_system
 from .repositories import Repository, git_folder_of, is_git_folder
 
 MOST_FILES = 200_000
 MOST_BYTES = 2048 * MIB
 
+OF_TOOLS = CACHES | {"site-packages", "dist-packages"}
+"""The folders whose files are not the project's own."""
 _STARTS_OF_A_PROGRAM = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _NOT_BORROWED = ("objects", "lfs", "hooks/post-receive", "hooks/post-update")
 """A git folder outside the workspace lends its objects. These hooks would deploy a push."""
@@ -40,6 +45,8 @@ class Reach:
         self.roots: list[str] = []
         """The real paths of the workspace, and of all that it reaches outside itself."""
         self.entries: dict[str, os.stat_result] = {}
+        self.bulks: list[Bulk] = []
+        """The large folders of tools. Of what is in them, `entries` has only their `others`."""
         self.links: dict[str, str] = {}
         """Where each link ends."""
         self.editables: set[str] = set()
@@ -48,7 +55,7 @@ class Reach:
         self.git_folders: dict[Path, bool] = {}
         """Whether each is borrowed."""
         self.repositories: list[Repository] = []
-        self._source, self._size = source, 0
+        self._source, self._count, self._size = source, 0, 0
         self._without = {str(path) for path in without}
         self._waiting = deque([_Root(str(source.resolve()))])
         while self._waiting:
@@ -56,7 +63,13 @@ class Reach:
 
     def changed_since(self, counts: Callable[[str], bool]) -> Iterator[str]:
         """List the originals that are no longer as they were, and what is new among them."""
+        for bulk in self.bulks:
+            if counts(bulk.path):
+                yield from filter(counts, bulk.changed())
+        tops = {bulk.path for bulk in self.bulks}
         for path, old in self.entries.items():
+            if path in tops:
+                continue
             found = [path]
             with suppress(OSError):
                 new = os.lstat(path)
@@ -69,6 +82,8 @@ class Reach:
 
     def _add_root(self, root: _Root) -> None:
         if root.path in self.entries or is_of_the_system(root.path):
+            return
+        if any(is_inside(root.path, bulk.path) for bulk in self.bulks):
             return
         if not any(is_inside(root.path, each) for each in self.roots):
             self.roots.append(root.path)
@@ -92,9 +107,14 @@ class Reach:
         if scratch.MARK in names:  # It is another run's copy.
             return []
         self.entries[path] = status
-        self._size += status.st_size
-        if len(self.entries) > MOST_FILES or self._size > MOST_BYTES:
+        bulk = self._as_bulk(path, root) if names else None
+        self._count += bulk.count if bulk else 1
+        self._size += bulk.size if bulk else status.st_size
+        if self._count > MOST_FILES or self._size > MOST_BYTES:
             raise self._too_large(root)
+        if bulk:
+            self.bulks.append(bulk)
+            return bulk.others
         if stat.S_ISLNK(status.st_mode):
             self._add_link(path)
         elif path.endswith("/.git") and stat.S_ISREG(status.st_mode):
@@ -104,6 +124,17 @@ class Reach:
         elif stat.S_ISREG(status.st_mode):
             self._add_editables(path)
         return [os.path.join(path, name) for name in names]
+
+    def _as_bulk(self, path: str, root: _Root) -> Bulk | None:
+        name = os.path.basename(path)
+        if name not in OF_TOOLS or name == ".git" or path == root.path:
+            return None
+        if any(is_inside(each, path) for each in (*self.roots, *self._without)):
+            return None
+        with suppress(OSError):  # The slow way says what is wrong.
+            bulk = Bulk(path, MOST_FILES)
+            return bulk if bulk.is_large else None
+        return None
 
     def _add_link(self, link: str) -> None:
         named = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
@@ -161,8 +192,5 @@ def _needs_a_copy(path: str) -> bool:
     """Leave a socket or a device where it is, and a compiled program, which needs its libraries."""
     if os.path.isdir(path) or not os.path.exists(path):
         return True
-    if not os.path.isfile(path):
-        return False
-    with suppress(OSError), open(path, "rb") as file:
-        return not (file.read(4) in _STARTS_OF_A_PROGRAM and os.access(path, os.X_OK))
-    return True
+    is_a_program = start_of(path, 4) in _STARTS_OF_A_PROGRAM and os.access(path, os.X_OK)
+    return os.path.isfile(path) and not is_a_program

@@ -16,7 +16,7 @@ class Refs:
         """`with_remotes` is for a copy: others may push to a real remote at any time."""
         self._folder = folder
         self.branch = git.ask(folder, "symbolic-ref", "--quiet", "HEAD").strip()
-        self._head = git.ask(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip()
+        self.head = git.ask(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip()
         self._urls = {"": "."} if git.repository_root(folder) else {}
         for name in git.ask(folder, "remote").split() if with_remotes else ():
             url = git.ask(folder, "remote", "get-url", "--push", "--", name).removesuffix("\n")
@@ -60,9 +60,7 @@ class Refs:
 
     def _was_done_already(self, ref: Ref) -> bool:
         tip = self._before.get((ref.remote, ref.name))
-        return (
-            tip is None if ref.target == DELETED else (ref.target, tip) == (ELSEWHERE, self._head)
-        )
+        return tip is None if ref.target == DELETED else (ref.target, tip) == (ELSEWHERE, self.head)
 
     def _tips(self) -> _Tips:
         tips: _Tips = {}

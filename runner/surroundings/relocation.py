@@ -10,13 +10,10 @@ from urllib.parse import quote, unquote
 
 from ...traffic.git_variables import without_repository
 from ..seal.seal import INSIDE
+from .disk import entries_in, is_inside
 from .path_filter import START
 
 _REST = r"""[^\s:;,'"`()<>\[\]{}|&?#$\\\0]*(?<!\w\.)"""
-
-
-def is_inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def is_of_the_system(path: str) -> bool:
@@ -89,7 +86,8 @@ class Relocation:
         """Put a folder of our own before each one that links to programs of the original."""
         for number, folder in enumerate(search_path.split(os.pathsep)):
             ours = f"{self._scratch}/.programs/{number}"
-            for link in _links_in(folder):
+            entries = entries_in(folder) if os.path.isabs(folder) else []
+            for link in (entry for entry in entries if entry.is_symlink()):
                 real = os.path.realpath(link)
                 if self.holds(real) and not is_inside(real, self._scratch):
                     os.makedirs(ours, exist_ok=True)
@@ -115,12 +113,6 @@ class Relocation:
 def _may_be_a_route(path: str) -> bool:
     """Tell `/app/login` from `/app/data/new.csv`, where the project is `/app`."""
     return not os.path.lexists(unquote("/".join(path.split("/")[:3])))
-
-
-def _links_in(folder: str) -> list[os.DirEntry[str]]:
-    with suppress(OSError), os.scandir(folder) as entries:
-        return [entry for entry in entries if os.path.isabs(folder) and entry.is_symlink()]
-    return []
 
 
 def _put_first(environment: dict[str, str], name: str, folder: str) -> None:

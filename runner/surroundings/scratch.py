@@ -21,7 +21,7 @@ MARK = ".wiretape-scratch"
 def temporary_folder() -> Generator[Path]:
     _remove_abandoned()
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-    with _opened(folder) as descriptor:
+    with opened(folder) as descriptor:
         try:
             with suppress(OSError):  # With no lock it gets no mark, and so is left to its owner.
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -31,16 +31,24 @@ def temporary_folder() -> Generator[Path]:
             _remove(folder)
 
 
+def remove_folder(path: str) -> None:
+    """Remove it though it is read-only. Raise `OSError` if some of it is left."""
+    os.chmod(path, stat.S_IRWXU)
+    _remove(Path(path))
+    with suppress(FileNotFoundError):
+        os.rmdir(path)
+
+
 def _remove_abandoned() -> None:
     for mark in list(Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{MARK}")):
-        with suppress(OSError), _opened(mark.parent) as descriptor:
+        with suppress(OSError), opened(mark.parent) as descriptor:
             if os.fstat(descriptor).st_uid == os.geteuid():
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 _remove(mark.parent)
 
 
 @contextmanager
-def _opened(folder: Path) -> Generator[int]:
+def opened(folder: Path | str) -> Generator[int]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         yield descriptor

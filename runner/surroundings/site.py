@@ -3,13 +3,17 @@
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...replay.evidence import Evidence
+from ...replay.reasons.evidence import Evidence
+from ...replay.reasons.starting_point import StartingPoint
+from ...traffic.cassette.file_list import ListedFile
 from ...traffic.cassette.model import Machine, journal_path
 from ...traffic.cassette.spares import spares_of
 from ...traffic.dotenv import Dotenv
@@ -24,6 +28,8 @@ from .project import Project, Variables
 
 if TYPE_CHECKING:
     from ...traffic.cassette.files import FileChange
+    from .outside_code import OutsideCode
+    from .restoring import Restorer
     from .snapshot import Snapshot
     from .workspace import Copy
 
@@ -42,6 +48,11 @@ class FileOptions:
     @property
     def are_given(self) -> bool:
         return bool(self.workspace or self.reset)
+
+    @property
+    def needs_the_folder_alone(self) -> bool:
+        """A reset command with no workspace works on files that other runs would be reading."""
+        return bool(self.reset) and not self.workspace
 
 
 class SharedFacts:
@@ -85,6 +96,11 @@ class Site:
     shared: SharedFacts | None = None
     copy: "Copy | None" = None
     recorded: Machine | None = None
+    own_files: tuple[Path, ...] = ()
+    """The cassettes, with their journals and spares."""
+    restorer: "Restorer | None" = None
+    notes: tuple[str, ...] = ()
+    """What a replay's verdict should say about this place."""
 
     def changes(self, recorded: "Collection[FileChange]" = ()) -> "list[FileChange] | None":
         """Return what the run has changed in its files, or `None` if they are not watched."""
@@ -102,7 +118,8 @@ class Site:
 
     def environment(self, outside: Mapping[str, str]) -> dict[str, str]:
         """Give the variables for a process that starts here."""
-        return _environment_in(self.folder, self.copy, outside)
+        inside = _environment_in(self.folder, self.copy, outside)
+        return inside | (self.restorer.restore_author(inside) if self.restorer else {})
 
     def dotenv(self, environment: dict[str, str]) -> Dotenv:
         return read_dotenv(self.folder, self.command, self.project.dotenv_files, environment)
@@ -133,6 +150,39 @@ class Site:
             is_served=lambda port: listener_at(os.getpid(), "localhost", port) != "nobody",
             routes=routes,
             cassette_path=self.cassette_path,
+        )
+
+    def with_starting_point(
+        self, evidence: Evidence, environment: dict[str, str], *, may_record: bool = True
+    ) -> Evidence:
+        """Read the starting files. Call this just before the agent starts."""
+        from .starting_files import StartingFiles
+
+        if self.restorer:
+            files = self.restorer.files
+            if may_record:
+                machine = replace(evidence.machine, workspace=self.restorer.facts(environment))
+                evidence = replace(evidence, machine=machine)
+            self.restorer.restore_times()
+        else:
+            files = StartingFiles(self.folder, self.project, self.own_files, self.copy)
+        began = time.time()
+
+        @cache
+        def outside_code() -> "OutsideCode":
+            from .outside_code import OutsideCode  # Few runs get to need it.
+
+            return OutsideCode(files, environment, began)
+
+        @cache
+        def listed() -> list[ListedFile]:
+            inside = files.listed()
+            return inside and inside + outside_code().of_the_agent(self.command)
+
+        return StartingPoint(
+            **vars(replace(evidence, has_line=files.has_line)),
+            files=listed,
+            code_run_by=lambda command: outside_code().digests(command),
         )
 
     def _in_the_copy(self, machine: Machine, copy: "Copy") -> Machine:
@@ -176,22 +226,39 @@ def prepared_site(
                 folder /= here.relative_to(source)
         if options.reset:
             _reset(options.reset, folder, copy)
-        snapshot = None
-        if watch or options.are_given or options.copies_project:
-            from .snapshot import Snapshot
-
-            snapshot = Snapshot(folder, own_files, copy)
         if folder != here or options.reset:
             shared = None  # These are not the files that the other runs start from.
         if shared:
             project = shared.project(command)
         else:
             project = Project(list(dict.fromkeys([folder, here])), command)
+        restorer, hint = None, None
+        if copy and folder == copy.folder:
+            from .restoring import Restorer
+
+            restorer = Restorer(copy, project, own_files, recorded)
+            hint = restorer.restore_history()
+        snapshot = None
+        if watch or options.are_given or options.copies_project:
+            from .snapshot import Snapshot
+
+            snapshot = Snapshot(folder, own_files, copy)
         cassette_path = os.path.relpath(own_files[0], here) if own_files else None
         command = _seen_from(folder, command)
         if copy:
             command = tuple(map(copy.relocation.text, command))
-        site = Site(folder, project, command, cassette_path, snapshot, shared, copy, recorded)
+        site = Site(
+            folder,
+            project,
+            command,
+            cassette_path,
+            snapshot,
+            shared,
+            copy,
+            recorded,
+            tuple(own_files),
+        )
+        site = replace(site, restorer=restorer, notes=(hint,) if hint else ())
         if options.keep:
             options.keep(site, stack.pop_all())
         yield site

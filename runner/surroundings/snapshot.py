@@ -5,13 +5,10 @@ import re
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from pathspec import GitIgnoreSpec
 
 from ...certs.authority import home
 from ...traffic.cassette.commits import text_in
@@ -23,34 +20,27 @@ from ...traffic.cassette.files import (
     content_of,
     describe_change,
 )
+from ...traffic.cassette.model import starts_like_a_cassette
 from ...traffic.cassette.refs import refs_in
 from ...traffic.cassette.spares import SUFFIX
 from ...traffic.errors import LimitError, WiretapeError
 from ...traffic.limits import MIB
+from ...traffic.wire import utf8
 from . import git
 from .commits import History
+from .disk import entries_in, is_inside, start_of
 from .dotenv_files import is_dotenv
-from .project import CACHES
+from .ignoring import IgnoreFile, is_cache, is_ignored_by, is_our_output, with_rules_in
 from .reach import MOST_BYTES, MOST_FILES
 from .refs import Refs
-from .relocation import is_inside
 from .scratch import MARK
 
 if TYPE_CHECKING:
     from .workspace import Copy
 
-_CACHE_FILES = ("*.pyc", ".DS_Store", ".coverage", ".eslintcache", "*.tsbuildinfo")
-_CACHE_FOLDERS = (".aider.tags.cache.*",)
 _HARD_TO_MAKE_AGAIN = (".git", ".hg", ".svn", ".venv", "node_modules")
 """What is in these does not count, but their loss does."""
 _CASSETTE_NAME = re.compile(rf"\.jsonl(?:{SUFFIX})?$")
-_CASSETTE_START = re.compile(rb'[^\n]{0,200}"wiretape": ?\d')
-
-
-@dataclass(frozen=True)
-class _IgnoreFile:
-    prefix: str
-    patterns: GitIgnoreSpec
 
 
 class Snapshot:
@@ -71,7 +61,7 @@ class Snapshot:
         unread: list[str] = []
         self._before = dict(self._read(unread))
         self._unread = [name for name in unread if self._would_be_missed(name)]
-        self._secrets = {name: self._bytes_of(name) for name in unread if _is_dotenv(name)}
+        self._secrets = {name: self._bytes_of(name) for name in unread if is_dotenv(name)}
 
     def changes(self, recorded: Collection[FileChange] = ()) -> list[FileChange]:
         """Compare the folder as it is now with what it was.
@@ -97,7 +87,7 @@ class Snapshot:
                 found[name] = FileChange(name, "removed", UNREAD)
         if self._history.is_lost():
             found[".git"] = FileChange(".git", "removed", UNREAD)
-        changes = [replace(found[name], path=_printable(name)) for name in sorted(found)]
+        changes = [replace(found[name], path=utf8.encode(name).decode()) for name in sorted(found)]
         refs = refs_in(text_in(recorded))
         commits = self._history.new_commits(self._before, after, refs).as_change()
         return [*changes, commits] if commits and ".git" not in found else changes
@@ -110,40 +100,36 @@ class Snapshot:
         """Leave out caches, and what this run or one beside it writes for wiretape."""
         roots = self._copy.reach.roots if self._copy else []
         name = min((path.removeprefix(root) for root in roots), key=len)
-        if any(map(_is_cache, name.split("/"))) or any(is_inside(path, e) for e in self._without):
+        if any(map(is_cache, name.split("/"))) or any(is_inside(path, e) for e in self._without):
             return False
         with suppress(OSError):
             if os.path.isdir(path):  # It is new.
                 inside = (os.path.join(path, each) for each in os.listdir(path))
                 is_ours = os.path.islink(path) or os.path.exists(os.path.join(path, MARK))
                 return not is_ours and any(map(self._is_an_original, inside))
-            if _is_our_output(os.lstat(path)):
+            if is_our_output(os.lstat(path)):
                 return False
         return ".jsonl" not in os.path.basename(path) or _holds_data(path)
 
     def _would_be_missed(self, name: str) -> bool:
         """Tell whether its loss is the run's doing. Outside a copy, other programs are at work."""
-        is_vital = _is_dotenv(name) or os.path.basename(name) in _HARD_TO_MAKE_AGAIN
+        is_vital = is_dotenv(name) or os.path.basename(name) in _HARD_TO_MAKE_AGAIN
         return is_vital or self._scratch is not None
 
     def _counts_in_a_commit(self, name: str) -> bool:
-        if any(map(_is_cache, name.split("/"))) or str(self._folder / name) in self._without:
+        if any(map(is_cache, name.split("/"))) or str(self._folder / name) in self._without:
             return False
         with suppress(OSError):
-            if _is_our_output((self._folder / name).lstat()):
+            if is_our_output((self._folder / name).lstat()):
                 return False
-        is_cassette = _CASSETTE_NAME.search(name) and _CASSETTE_START.match(self._bytes_of(name))
+        is_cassette = _CASSETTE_NAME.search(name) and starts_like_a_cassette(self._bytes_of(name))
         return not is_cassette
 
     def _exists(self, name: str) -> bool:
         return os.path.lexists(self._folder / name)
 
     def _bytes_of(self, name: str) -> bytes:
-        with suppress(OSError):
-            if (self._folder / name).is_file():
-                with (self._folder / name).open("rb") as file:
-                    return file.read(MIB)
-        return b""
+        return start_of(self._folder / name, MIB)
 
     def _read(self, unread: list[str]) -> Iterator[tuple[str, FileContent]]:
         """Yield the files that count, and add to `unread` those of which only the loss does."""
@@ -161,7 +147,7 @@ class Snapshot:
                         f"{self._folder} is too large to watch for changes: the limit is "
                         f"{MOST_FILES:,} files and {MOST_BYTES // MIB:,} MiB, less what git ignores"
                     )
-                if not _is_our_output(status) and (content := _content(path, status)):
+                if not is_our_output(status) and (content := _content(path, status)):
                     yield name, content
             except FileNotFoundError:
                 continue
@@ -178,25 +164,20 @@ class Snapshot:
                     yield f"{os.path.relpath(place, self._folder)}/"
 
     def _names(
-        self, prefix: str, rules: list[_IgnoreFile], unread: list[str], *, is_ignored: bool
+        self, prefix: str, rules: list[IgnoreFile], unread: list[str], *, is_ignored: bool
     ) -> Iterator[str]:
         folder = self._folder / prefix
-        entries: list[os.DirEntry[str]] = []
-        with suppress(OSError), os.scandir(folder) as listed:
-            entries = list(listed)
-        with suppress(OSError, ValueError):
-            lines = (folder / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
-            rules = [*rules, _IgnoreFile(prefix, GitIgnoreSpec.from_lines(lines))]
-        for entry in entries:
+        rules = with_rules_in(folder, prefix, rules)
+        for entry in entries_in(folder):
             name = prefix + entry.name
             if entry.path in self._without:
                 continue
-            if _is_cache(entry.name):
+            if is_cache(entry.name):
                 if entry.name in _HARD_TO_MAKE_AGAIN:
                     unread.append(name)
                 continue
             is_folder = entry.is_dir(follow_symlinks=False)
-            ignored = is_ignored or _is_ignored(f"{name}/" if is_folder else name, rules)
+            ignored = is_ignored or is_ignored_by(f"{name}/" if is_folder else name, rules)
             if ignored and name not in (self._tracked_folders if is_folder else self._tracked):
                 unread.append(name)
             elif is_folder:
@@ -204,7 +185,7 @@ class Snapshot:
             else:
                 yield name
             if entry.is_symlink() and self._leads_to_other_files(entry.path):
-                if ignored or _is_ignored(f"{name}/", rules):
+                if ignored or is_ignored_by(f"{name}/", rules):
                     unread += _names_below(entry.path, name)
                 elif entry.is_dir():
                     yield from self._names(f"{name}/", [], unread, is_ignored=False)
@@ -224,44 +205,16 @@ def _holds_data(path: str) -> bool:
     """Tell a file of JSON lines from a cassette, its journal and its spares."""
     with suppress(OSError), open(path, "rb") as file:
         start = file.read(256)
-        return bool(start) and not _CASSETTE_START.match(start)
+        return bool(start) and not starts_like_a_cassette(start)
     return path.endswith(".jsonl")
 
 
 def _names_below(link: str, name: str) -> Iterator[str]:
     for parent, folders, files in os.walk(link):
-        folders[:] = [each for each in folders if not _is_cache(each)]
+        folders[:] = [each for each in folders if not is_cache(each)]
         for each in files:
-            if not _is_cache(each):
+            if not is_cache(each):
                 yield f"{name}{parent.removeprefix(link)}/{each}"
-
-
-def _is_dotenv(name: str) -> bool:
-    return is_dotenv(os.path.basename(name))
-
-
-def _printable(name: str) -> str:
-    return name.encode(errors="replace").decode()
-
-
-def _is_our_output(status: os.stat_result) -> bool:
-    """Tell whether the shell has sent stdout or stderr to this file."""
-    with suppress(OSError):
-        return any(os.path.samestat(status, os.fstat(stream)) for stream in (1, 2))
-    return False
-
-
-def _is_cache(name: str) -> bool:
-    patterns = (*_CACHE_FILES, *_CACHE_FOLDERS)
-    return name in CACHES or any(fnmatchcase(name, each) for each in patterns)
-
-
-def _is_ignored(name: str, rules: list[_IgnoreFile]) -> bool:
-    for each in reversed(rules):  # The nearest file that names it decides.
-        verdict = each.patterns.check_file(name.removeprefix(each.prefix)).include
-        if verdict is not None:
-            return verdict
-    return False
 
 
 def _content(path: Path, status: os.stat_result) -> FileContent | None:

@@ -5,21 +5,23 @@ import re
 import shutil
 import stat
 from collections.abc import Collection, Generator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...traffic.errors import WiretapeError
 from ...traffic.limits import MIB
 from . import git
+from .disk import is_inside
 from .dotenv_files import is_dotenv
 from .moved_paths import MovedPaths, filter_for_git, paths_to_move
 from .path_filter import exchanged
-from .project import CACHES, LARGEST_FILE
-from .reach import Reach
-from .relocation import Relocation, is_inside
+from .project import LARGEST_FILE
+from .reach import OF_TOOLS, Reach
+from .relocation import Relocation
 from .repositories import lend_objects, point_at_copy
 from .scratch import temporary_folder
+from .shelf import KeptCopy
 
 _WRITTEN_BY_TOOLS = re.compile(
     r"""
@@ -32,7 +34,6 @@ _WRITTEN_BY_TOOLS = re.compile(
 )
 """Files in which installers keep absolute paths."""
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
-_OF_TOOLS = CACHES | {"site-packages", "dist-packages"}
 _PYTESTS_BYTECODE = re.compile(r"/__pycache__/[^/]+-pytest-[^/]+\.pyc$")
 """It holds the path of its source, which a traceback would show and read."""
 
@@ -58,9 +59,12 @@ def copy_of(source: Path, without: Collection[Path] = ()) -> Generator[Copy]:
     """Give a copy under the same name, and remove it afterwards. `without` are real paths."""
     reach = Reach(source, without)
     source = source.resolve()
-    with temporary_folder() as scratch:
+    with temporary_folder() as scratch, ExitStack() as afterwards:
         relocation = Relocation(reach.roots, scratch)
         try:
+            for bulk in reach.bulks:
+                os.makedirs(place := relocation.place(bulk.path), exist_ok=True)
+                afterwards.callback(KeptCopy(bulk, place, scratch).put_back)
             moved = _copy(reach, relocation)
             filter_for_git(moved, scratch)
         except OSError as error:
@@ -84,6 +88,8 @@ def _copy(reach: Reach, relocation: Relocation) -> MovedPaths:
         lend_objects(folder, relocation, is_borrowed=is_borrowed)
     for repository in reach.repositories:
         repository.lead_to_copies(relocation)
+    for bulk in reach.bulks:
+        bulk.finish(relocation.place(bulk.path))
     for folder in reversed(folders):
         with suppress(FileNotFoundError):
             shutil.copystat(folder, relocation.place(folder))
@@ -119,7 +125,7 @@ def _is_the_projects_own(path: str, reach: Reach) -> bool:
     root = next(each for each in reach.roots if is_inside(path, each))
     if Path(root) in reach.git_folders or _may_hold_paths(path, reach):
         return False
-    return _OF_TOOLS.isdisjoint(path.removeprefix(os.path.dirname(root)).split("/")[2:])
+    return OF_TOOLS.isdisjoint(path.removeprefix(os.path.dirname(root)).split("/")[2:])
 
 
 def _rewrite(file: Path, text: str) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone, tzinfo
 
-from ...replay.evidence import Evidence
+from ...replay.reasons.evidence import Evidence
 from ...traffic.cassette.model import Header
 
 

@@ -20,7 +20,7 @@ run_tests() {
 }
 
 # npm uses one core, so the tests that need no package run beside it.
-start run_tests test/units.test.mjs test/node-test.test.mjs
+start run_tests test/units.test.mjs test/node-test.test.mjs test/sharing.test.mjs
 
 # The lock file names no registry, so npm would first fetch the whole history of each package to learn
 # where its file is. That doubles the time. It prefers this copy, which has the addresses filled in.

@@ -6,6 +6,7 @@ export default [
   {
     rules: {
       eqeqeq: "error",
+      "no-unused-vars": ["error", { varsIgnorePattern: "^_$" }],
       "no-var": "error",
       "prefer-const": "error",
       // tsc checks names, and knows Node's globals.

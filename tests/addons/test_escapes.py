@@ -9,7 +9,7 @@ import pytest
 
 from harness.cli import script
 from harness.upstream import Upstream
-from wiretape.runner.settings_file import load_settings
+from wiretape.settings.file import load_settings
 from wiretape.traffic.errors import WiretapeError
 
 ONE_CALL = script('call("/a")')

@@ -1,4 +1,4 @@
-"""gRPC with the real library at both ends. These also guard `addons/http2_streams.py`."""
+"""gRPC with the real library at both ends. These also guard `mitm/http2_streams.py`."""
 
 import base64
 import json

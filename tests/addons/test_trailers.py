@@ -1,4 +1,4 @@
-"""HTTP/1.1 trailers and interim replies. These also guard `addons/http1_extras.py`."""
+"""HTTP/1.1 trailers and interim replies. These also guard `mitm/http1_extras.py`."""
 
 import socket
 import threading

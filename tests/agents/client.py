@@ -2,9 +2,11 @@
 
 import json
 import os
+import selectors
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -31,5 +33,32 @@ def parallel(function, items):
         return list(pool.map(function, items))
 
 
+def begin(path, body=None):
+    """Send a request, and return its connection without waiting for the answer."""
+    connection = HTTPConnection(os.environ["WIRETAPE_URL"].removeprefix("http://"))
+    method, data = ("GET", None) if body is None else ("POST", json.dumps(body))
+    headers = {} if body is None else {"content-type": "application/json"}
+    connection.request(method, os.environ["UPSTREAM"] + path, data, headers)
+    return connection
+
+
+def as_answered(connections):
+    """Yield their bodies in the order in which the answers came, as the kernel saw it."""
+    waiting = selectors.DefaultSelector()
+    for connection in connections:
+        waiting.register(connection.sock, selectors.EVENT_READ, connection)
+    while waiting.get_map():
+        for key, _ in waiting.select():
+            waiting.unregister(key.fileobj)
+            yield key.data.getresponse().read()
+
+
+def wait_for(name):
+    """Wait until the test's upstream has made this file."""
+    while not os.path.exists(name):
+        time.sleep(0.005)
+
+
 scope = {"send": send, "call": call, "parallel": parallel, "argv": sys.argv[2:]}
+scope |= {"begin": begin, "as_answered": as_answered, "wait_for": wait_for}
 exec(sys.argv[1], scope | {"json": json, "os": os, "sys": sys, "time": time})

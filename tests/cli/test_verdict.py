@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 
 from harness import secrets
 from harness.cli import PROGRAM, script
@@ -44,10 +43,9 @@ def test_skipped_repeated_and_swapped_calls(cli, upstream):
 def test_call_started_before_its_predecessor_is_out_of_order(cli, upstream):
     cli.record([*PATHS, "/a", "/b"])
     agent = script("""
-        import http.client
-        early = http.client.HTTPConnection(os.environ["WIRETAPE_URL"][7:])
-        early.request("GET", os.environ["UPSTREAM"] + "/b")
-        time.sleep(0.2)
+        early = begin("/b")
+        # The proxy takes connections in turn, so it has read that one when it answers this one.
+        call(os.environ["WIRETAPE_URL"] + "/_wiretape/none")
         call("/a")
         early.getresponse()
     """)
@@ -57,62 +55,62 @@ def test_call_started_before_its_predecessor_is_out_of_order(cli, upstream):
 def test_request_sent_as_the_agent_exits_is_still_a_finding(cli, upstream):
     cli.record([*PATHS, "/a"])
     agent = script("""
-        import http.client
         call("/a")
-        http.client.HTTPConnection(os.environ["WIRETAPE_URL"][7:]).request("GET", "/openai/v1/x")
+        begin("/b")
         os._exit(0)
     """)
     assert cli.replay(agent).kinds == ["unexpected"]
 
 
-def staggered(upstream, count):
-    """Answers `count` overlapping requests, the highest `n` first."""
+HIGHEST_FIRST = """
+    for answer in as_answered([begin("/work", {"n": int(n)}) for n in argv[0]]):
+        print(json.loads(answer)["n"], end="")
+        open(f"got-{json.loads(answer)['n']}", "w").close()
+"""
+
+
+def staggered(cli, upstream, count):
+    """Answer `count` overlapping requests, each once the agent has the answer of the next `n`."""
     together = threading.Barrier(count)
 
     @upstream.on("/work")
     def work(handler):
+        n = handler.seen.json["n"]
         together.wait(20)
-        time.sleep(0.15 * (count - handler.seen.json["n"]))
-        handler.reply({"n": handler.seen.json["n"]})
+        while n + 1 < count and not (cli.folder / f"got-{n + 1}").exists():
+            if upstream.stopping.wait(0.005):
+                return
+        handler.reply({"n": n})
 
 
 def test_parallel_calls_get_their_own_answers_in_recorded_completion_order(cli, upstream):
-    staggered(upstream, 5)
-    agent = script("""
-        def work(n):
-            time.sleep(0.05 * argv[0].index(n))
-            assert call("/work", {"n": int(n)}) == '200 {"n": %s}' % n
-            os.write(1, n.encode())
-        parallel(work, "01234")
-    """)
+    staggered(cli, upstream, 5)
+    agent = script(HIGHEST_FIRST)
     assert cli.record([*agent, "01234"]).out == "43210"
-    replayed = cli.replay([*agent, "20413"])
+    replayed = cli.replay([*agent, "20413"], "--grace", "60")
     assert (replayed.code, replayed.out, replayed.report["notes"]) == (0, "43210", [])
 
 
 def test_concurrent_calls_made_one_by_one_are_held_then_answered_with_a_note(cli, upstream):
-    staggered(upstream, 3)
-    cli.record(script('parallel(lambda n: call("/work", {"n": n}), range(3))'))
-    result = cli.replay(script('[call("/work", {"n": n}) for n in range(3)]'), "--grace", "0.2")
+    staggered(cli, upstream, 3)
+    cli.record([*script(HIGHEST_FIRST), "012"])
+    one_by_one = script('[begin("/work", {"n": n}).getresponse().read() for n in range(3)]')
+    result = cli.replay(one_by_one, "--grace", "0.2")
     assert result.code == 0
     assert len(result.report["notes"]) == 1
     assert "was held 0.2 s" in result.err
 
 
 def test_request_whose_client_left_while_held_uses_up_nothing(cli, upstream):
-    staggered(upstream, 2)
-    together = 'parallel(lambda n: call("/work", {"n": n}), range(2))'
-    cli.record(script(f'call("/ready"); {together}'))
-    impatient = script(f"""
-        call("/ready")
-        try:
-            call("/work", {{"n": 0}}, timeout=0.2)
-        except TimeoutError:
-            print("gave up")
-        {together}
-    """)
-    result = cli.replay(impatient, "--grace", "20")
-    assert (result.code, result.out) == (0, "gave up\n")
+    staggered(cli, upstream, 2)
+    cli.record([*script(HIGHEST_FIRST), "01"])
+    gives_up = """
+    held = begin("/work", {"n": 0})
+    call(os.environ["WIRETAPE_URL"] + "/_wiretape/none")
+    held.close()
+    call(os.environ["WIRETAPE_URL"] + "/_wiretape/none")"""
+    result = cli.replay([*script(gives_up + HIGHEST_FIRST), "01"], "--grace", "60")
+    assert (result.code, result.out) == (0, "10")
 
 
 def test_key_in_the_query_is_a_credential_only_on_a_providers_route(cli, upstream):
@@ -169,13 +167,21 @@ def test_client_that_distrusts_the_ca_is_a_finding(cli, tls_upstream):
 
 
 def test_call_that_timed_out_keeps_its_place_in_the_order(cli, upstream):
-    upstream.on("/slow")(lambda h: upstream.stopping.wait())
+    @upstream.on("/slow")
+    def never_answer(handler):
+        (cli.folder / "arrived").touch()
+        handler.rfile.read(1)
+        (cli.folder / "left").touch()
+
     agent = script("""
-        import contextlib
         for path in argv:
-            with contextlib.suppress(TimeoutError):
-                call(path, timeout=0.3 if path == "/slow" else 30)
-            time.sleep(0.1)
+            connection = begin(path)
+            if path == "/slow":
+                wait_for("arrived")
+                connection.close()
+                wait_for("left")
+            else:
+                connection.getresponse().read()
     """)
     cli.record([*agent, "/ready", "/slow", "/b"])
     assert cli.replay([*agent, "/ready", "/b", "/slow"]).kinds == ["out_of_order"]

@@ -5,7 +5,10 @@ the PATH, the same tests run in that, over WebDriver BiDi. Playwright must not b
 Firefox: 1.61 works with Firefox 153, and 1.66 does not.
 
     WIRETAPE_TEST_BROWSER=firefox-esr uv run --group test --with 'playwright==1.61.*' \\
-        python -m pytest tests/reports/test_viewer.py
+        python -m pytest tests/reports/test_viewer*.py
+
+Each overview is driven by mouse at 1,280 px in the light theme, or by keyboard at 390 px in the
+dark one. WIRETAPE_TEST_MATRIX=1 tries all eight combinations.
 """
 
 import os
@@ -47,8 +50,23 @@ def open_tab():
             browser = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
         else:
             browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
-        yield browser.new_page()
+        tab = browser.new_page()
+        tab.set_default_timeout(15_000)
+        yield tab
         browser.close()
+
+
+def resize(tab, size):
+    if tab.viewport_size != size:
+        tab.set_viewport_size(size)
+
+
+def on_hash_change(tab, action):
+    """Run a script that changes the address, and wait until the page has followed it."""
+    tab.evaluate(f"""() => new Promise((done) => {{
+        addEventListener("hashchange", () => done(), {{ once: true }});
+        {action};
+    }})""")
 
 
 def texts(tab, selector):

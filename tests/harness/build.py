@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 
 from wiretape.replay.replayer import Replayer
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import (
     Cassette,
     Closing,

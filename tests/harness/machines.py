@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from harness.build import cassette, replay, request
-from wiretape.replay.evidence import Evidence
+from wiretape.replay.reasons.evidence import Evidence
 from wiretape.traffic.cassette.model import Machine
 
 CHAT = "https://llm.example/v1/chat/completions"

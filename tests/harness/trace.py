@@ -3,7 +3,7 @@
 import json
 
 from harness.build import request, response
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 from wiretape.trajectory.build import build_trajectory
 
 CHAT = "https://api.openai.com/v1/chat/completions"

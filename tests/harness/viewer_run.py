@@ -41,8 +41,8 @@ def lines(word, count):
     return "".join(f"{word} line {n}\n" for n in range(count))
 
 
-def mcp_call(number, method, result):
-    asked = {"jsonrpc": "2.0", "id": number, "method": method}
+def mcp_call(number, method, result, **fields):
+    asked = {"jsonrpc": "2.0", "id": number, "method": method, **fields}
     answer = json.dumps({"jsonrpc": "2.0", "id": number, "result": result})
     stream = response(f"event: message\ndata: {answer}\n\n", content_type="text/event-stream")
     return request(asked, MCP), stream
@@ -87,12 +87,14 @@ def conversation():
 
 def everyday_run():
     server = {"protocolVersion": "2025-06-18", "serverInfo": {"name": "logs", "version": "1.2"}}
+    server["capabilities"] = {"tools": {"listChanged": True}, "logging": {}}
+    client = {"protocolVersion": "2025-06-18", "clientInfo": {"name": "editor", "version": "3"}}
     tools = [
         {"name": "read_log", "description": "Read the log.", "inputSchema": {"title": "ostrich"}},
         {"name": "deploy", "description": "Ship it.", "inputSchema": {}},
     ]
     calls = [
-        mcp_call(1, "initialize", server),
+        mcp_call(1, "initialize", server, params=client),
         mcp_call(2, "tools/list", {"tools": tools}),
         (request(url="https://files.example/a.png", method="GET"), response(png(40, 20))),
         (request(url="https://files.example/a.bin", method="GET"), response(b"\0\1\2\xff")),

@@ -4,6 +4,8 @@ import inspect
 import json
 import sys
 
+import pytest
+
 from harness.cli import script
 from harness.tool_loop import saved, tool_loop
 
@@ -44,7 +46,6 @@ def test_agent_is_started_before_the_slow_imports(cli):
 
 
 def test_mitmproxy_still_has_what_is_replaced_or_reached_into():
-    from wiretape.addons import wires  # noqa: F401  (It loads mitmproxy.)
 
     # isort: split
     from mitmproxy import http
@@ -56,6 +57,49 @@ def test_mitmproxy_still_has_what_is_replaced_or_reached_into():
     assert "self.max_conns = collections.defaultdict" in inspect.getsource(server)
     assert "self.connections[connection_id] = handler" in inspect.getsource(proxyserver)
     assert "self.certstore.get_cert" in inspect.getsource(tlsconfig)
+
+
+SHORTCUTS = """
+from wiretape.mitm import shortcuts
+from mitmproxy import http, options
+def seen():
+    headers = http.Headers([(b"A", b"1"), (b"b", b"\\xff"), (b"a", b"2"), (b"\\xfe", b"3")])
+    values = [headers.get_all(name) for name in ("a", b"A", "B", "c", "\\udcfe")]
+    chosen = options.Options(http2=False, ignore_hosts=["a"])
+    chosen.ignore_hosts.append("a copy was changed")
+    return values, {name: getattr(chosen, name) for name in chosen.keys()}, hasattr(chosen, "no")
+before = seen()
+shortcuts.install()
+assert seen() == before
+"""
+
+LATE_METHODS = """
+import dataclasses, inspect
+from wiretape.cli import late_methods
+def seen():
+    @dataclasses.dataclass(frozen=True, order=True, slots=True)
+    class Point:
+        x: int
+        self: list = dataclasses.field(default_factory=list, hash=False)
+    class Below(Point):
+        pass
+    found = [repr(Below(1, self=[2])), Point(1) < Point(2), Point(1) == Point(1), hash(Point(1))]
+    for wrong in (Point, lambda: setattr(Point(1), "x", 2), lambda: delattr(Point(1), "x")):
+        try:
+            wrong()
+        except (TypeError, AttributeError) as error:
+            found.append(repr(error))
+    return found, str(inspect.signature(Point)), dataclasses.replace(Point(1), x=2).x
+before = seen()
+late_methods.install()
+assert seen() == before and len(before[0]) == 7
+"""
+
+
+@pytest.mark.parametrize("probe", [SHORTCUTS, LATE_METHODS], ids=["mitmproxy", "dataclasses"])
+def test_what_is_patched_for_speed_gives_the_same_results(cli, probe):
+    result = cli(program=[sys.executable, "-c", probe])
+    assert result.code == 0, result.err
 
 
 WORKERS = script("""

@@ -7,12 +7,12 @@ import pytest
 
 from harness.build import cassette, replay, request, response
 from harness.tool_loop import CHAT_URL, tool_loop
-from wiretape.replay.accepting import Acceptor
-from wiretape.replay.causes import key_of
 from wiretape.replay.difference import Difference
-from wiretape.replay.evidence import Evidence
+from wiretape.replay.reasons.evidence import Evidence
 from wiretape.replay.replayer import Replayer
-from wiretape.replay.settings import Settings
+from wiretape.replay.rewriting.accepting import Acceptor
+from wiretape.replay.verdict.causes import key_of
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import Machine
 
 RUN = tool_loop(("search", {"city": "Jeju"}, "found"), ("book", {"nights": 2}, "ok"))

@@ -3,10 +3,10 @@
 import pytest
 
 from harness.build import cassette, request, response
-from wiretape.replay.accepting import Acceptor
 from wiretape.replay.difference import Difference
 from wiretape.replay.replayer import Replayer
-from wiretape.replay.settings import Settings
+from wiretape.replay.rewriting.accepting import Acceptor
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import Machine
 
 ASKED = [{"role": "user", "content": "Jeju?"}]

@@ -11,7 +11,7 @@ from botocore.exceptions import ClientError
 from google import genai
 
 from harness.build import cassette, request, response
-from wiretape.replay.fork import faulty
+from wiretape.replay.rewriting.fork import faulty
 
 ASKED = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness.build import changes, kinds, request
 from harness.machines import HERE, THERE, argument, chat, in_ci, reasons, result, said
-from wiretape.replay.rules import Rule
+from wiretape.settings.rules import Rule
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 

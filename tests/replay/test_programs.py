@@ -22,8 +22,8 @@ def same_but_for_noise(recorded, live):
     def explain(mismatch):
         return next((e for e in tool_noise.explain(mismatch) if e.recorded != e.actual), None)
 
-    excuses = text_walk.excuses((), recorded, live, explain, past_changes=False)
-    return edits.apply(recorded, [Edit(e.start, e.end, e.actual) for e in excuses]) == live
+    explanations = text_walk.explanations((), recorded, live, explain, past_changes=False)
+    return edits.apply(recorded, [Edit(e.start, e.end, e.actual) for e in explanations]) == live
 
 
 def covering(found, position):

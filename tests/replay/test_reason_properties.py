@@ -12,7 +12,7 @@ import pytest
 from harness.build import RECORDED_AT, cassette
 from harness.machines import HERE, IN_CI, LAPTOP, THERE, chat, in_ci, reasons
 from wiretape.replay.replayer import Replayer
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 
 TENANT = "7c9e6679-7425-40de-944b-e07fc1f90ae7"
 OTHER_TENANT = "1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4e07"

@@ -23,11 +23,11 @@ from harness.machines import (
     result,
     said,
 )
-from wiretape.replay.evidence import Evidence
 from wiretape.replay.reasons.client import QUIRKS
+from wiretape.replay.reasons.evidence import Evidence
 from wiretape.replay.reasons.id_formats import FORMATS
 from wiretape.replay.reasons.spelling import SPELLINGS
-from wiretape.replay.rules import Rule
+from wiretape.settings.rules import Rule
 from wiretape.traffic.cassette.model import Header
 
 _random = random.Random(5)
@@ -144,7 +144,9 @@ def test_reply_echoes_a_timestamp_and_a_date_in_a_files_name_but_not_in_prose():
     }
 
 
-@pytest.mark.parametrize(("head", "expected"), [("04c1d7a", "tool_noise"), ("9999aaa", "red")])
+@pytest.mark.parametrize(
+    ("head", "expected"), [("04c1d7a", "minted tool_noise"), ("9999aaa", "red")]
+)
 def test_commit_that_was_just_made_may_be_named_again(head, expected):
     def output(made, full):
         return result(f"[main {made}] Mend\n 1 file changed\nHEAD is {full}")
@@ -194,7 +196,7 @@ def test_reply_that_kills_a_listed_process_gets_its_live_id():
 
     first, second = turns(4121)
     report = in_ci([(first, response({"run": "kill -9 4121", "n": 4121})), second], [*turns(977)])
-    assert reasons(report) == "tool_noise"
+    assert reasons(report) == "minted tool_noise"
     assert json.loads(report["replies"][0]) == {"run": "kill -9 977", "n": 4121}
 
 

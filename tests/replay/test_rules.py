@@ -3,8 +3,8 @@
 import pytest
 
 from harness.build import URL, cassette, kinds, replay, request, response
-from wiretape.replay.rules import Rule
-from wiretape.runner.settings_file import load_settings
+from wiretape.settings.file import load_settings
+from wiretape.settings.rules import Rule
 from wiretape.traffic.errors import WiretapeError
 
 RED = [("changed", 1)]

@@ -5,7 +5,7 @@ import json
 from harness.build import cassette, replay, request, response
 from wiretape.replay.matching.jsonrpc import stream_pieces
 from wiretape.replay.replayer import Replayer
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 
 KEY = "io.modelcontextprotocol/subscriptionId"
 

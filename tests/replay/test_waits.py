@@ -7,8 +7,9 @@ import pytest
 from harness.build import RECORDED_AT, cassette, request, response
 from harness.cli import script
 from harness.models import anthropic_messages, openai_chat
+from harness.tool_loop import saved
 from wiretape.replay.replayer import Replayer
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 
 NOW = RECORDED_AT + timedelta(seconds=2)
 EPOCH = int(RECORDED_AT.timestamp())
@@ -172,11 +173,15 @@ def test_retry_that_comes_early_keeps_its_place_among_other_calls(cli, limited):
 
 
 def test_calls_that_swap_after_a_short_wait_are_still_out_of_order(cli, upstream):
-    upstream.on("/own")(lambda handler: handler.reply({}, 429, retry_after_ms=300))
+    urls = [f"{upstream.url}/{name}" for name in ("own", "backup", "delete")]
+    own, *others = (request(url=url, method="GET") for url in urls)
+    spans = [(0.1, 0.2), (0.55, 0.6), (0.65, 0.7)]
+    saved(
+        cli.cassette, cassette((own, response({}, 429, retry_after_ms="300")), *others, spans=spans)
+    )
     agent = script("""
         time.sleep(int(send("/own").headers["retry-after-ms"]) / 1000)
         for path in argv: call(path)
     """)
-    cli.record([*agent, "/backup", "/delete"])
     swapped = cli.replay([*agent, "/delete", "/backup"])
     assert swapped.kinds == ["out_of_order"] and "cut short" in swapped.err

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from harness.build import URL, cassette, changes, kinds, replay, request
 from harness.cli import script
 from harness.machines import CHAT, HERE, THERE, chat, in_ci, reasons, result, said
-from wiretape.replay.rules import Rule
-from wiretape.traffic.cassette.delta import Decoder, Encoder
+from wiretape.settings.rules import Rule
+from wiretape.traffic.cassette.delta import BodyDecoder, BodyEncoder
 from wiretape.traffic.cassette.model import Header
 from wiretape.traffic.wire.jsontext import written_like
 
@@ -132,10 +132,10 @@ def test_googles_generated_clients_shuffle_their_maps():
 @given(st.lists(st.lists(st.sampled_from("abcde"), unique=True), min_size=2, max_size=2))
 def test_request_that_is_stored_as_changes_keeps_its_order(orders):
     old, new = ({"pad": "x" * 2000, "tools": [schema(*names)]} for names in orders)
-    encoder = Encoder()
+    encoder = BodyEncoder()
     encoder.encode("1", CHAT, old)
     _, stored = encoder.encode("2", CHAT, new)
-    assert json.dumps(Decoder().decode(old, stored)) == json.dumps(new)
+    assert json.dumps(BodyDecoder().decode(old, stored)) == json.dumps(new)
 
 
 @pytest.mark.parametrize(

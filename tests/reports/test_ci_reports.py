@@ -15,9 +15,9 @@ from harness.build import RECORDED_AT, cassette, request
 from harness.cli import ROOT, script
 from harness.tool_loop import saved, tool_loop, wiretape
 from harness.trace import says, turn, user
-from wiretape.replay.findings import Verdict
-from wiretape.reports.ci.cases import Case, Place, Suite
-from wiretape.reports.ci.cases_of import replay_suite
+from wiretape.replay.verdict.findings import Verdict
+from wiretape.reports.ci.cases import Case, CaseGroup, FileLine
+from wiretape.reports.ci.cases_of import replay_cases
 from wiretape.reports.ci.github import annotations
 from wiretape.reports.ci.junit import junit
 from wiretape.reports.markdown.cases import markdown
@@ -78,7 +78,7 @@ def test_replay_reports_the_changed_step_and_leaves_stdout_to_the_agent(cli, ups
         (f"changed: step 2, POST {upstream.url}/2", "failure"),
         ("exit code", "system-out"),
     ]
-    assert "$.n: 2 → 7" in Path("out.md").read_text()
+    assert "$.n\n      recorded  2\n      actual    7" in Path("out.md").read_text()
 
 
 def test_served_replay_does_not_pass_a_contract_that_it_never_checked(cli):
@@ -104,7 +104,7 @@ def test_replay_reports_the_agents_own_failure_and_its_contract(cli):
 
 
 def test_unknown_is_never_green():
-    suite = replay_suite(Path("run.jsonl"), Verdict((), 1, 1, doubt="a hook failed"), None)
+    suite = replay_cases(Path("run.jsonl"), Verdict((), 1, 1, doubt="a hook failed"), None)
     assert cases(junit([suite])) == [("trajectory", "error")]
     assert "✅" not in markdown([suite])
     wiretape("check", save(tool_loop(usage=False)), "--max-tokens", 9, *REPORTS)
@@ -174,9 +174,9 @@ def test_diff_points_at_the_file_that_holds_the_step_even_if_copied_by_hand():
 
 
 def test_recorded_text_stays_text():
-    place = Place(Path("a,b::c\n.jsonl"), 2)
+    place = FileLine(Path("a,b::c\n.jsonl"), 2)
     both = (Case(HOSTILE, status, HOSTILE, place, (HOSTILE,)) for status in ("fail", "pass"))
-    suites = [Suite("check", HOSTILE, tuple(both))]
+    suites = [CaseGroup("check", HOSTILE, tuple(both))]
     assert "]]> \\u0000\\uffff\\ud800" in cases(junit(suites).encode())[0][0]
     (line,) = annotations(suites, Path())
     _, head, message = line.split("::", 2)
@@ -196,8 +196,10 @@ def test_recorded_text_stays_text():
 
 
 def test_long_markdown_fits_a_comment_and_keeps_what_failed():
-    green = [Suite("check", f"{n}.jsonl", (Case("rule", "pass", "x" * 99),)) for n in range(999)]
-    text = markdown([*green, Suite("check", "red.jsonl", (Case("rule", "fail", "broken"),))])
+    green = [
+        CaseGroup("check", f"{n}.jsonl", (Case("rule", "pass", "x" * 99),)) for n in range(999)
+    ]
+    text = markdown([*green, CaseGroup("check", "red.jsonl", (Case("rule", "fail", "broken"),))])
     assert len(text) < 65_536
     assert "broken" in text and "Cut for length" in text
 

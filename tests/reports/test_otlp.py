@@ -118,4 +118,5 @@ def test_tokens_written_to_the_cache(tmp_path):
     answer = {"content": [], "usage": {"input_tokens": 1, "cache_creation_input_tokens": 9}}
     span = model_span(tmp_path, "https://api.anthropic.com/v1/messages", answer)
     assert span["gen_ai.usage.cache_write.input_tokens"] == 9
+    assert "gen_ai.usage.cache_creation.input_tokens" not in span
     assert span["gen_ai.usage.input_tokens"] == 10

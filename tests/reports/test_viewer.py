@@ -10,16 +10,16 @@ from itertools import count
 
 import pytest
 
-from harness.browser import is_in_view, marked_in_view, open_tab, texts
+from harness.browser import is_in_view, marked_in_view, on_hash_change, resize, texts
 from harness.build import cassette, replay, request, response
 from harness.cli import ROOT, script
 from harness.tool_loop import saved, tool_loop, wiretape
 from harness.trace import asks, says, told, turn, user
 from harness.viewer_run import LONG_NAME, STEPS, everyday_run
-from wiretape.replay.outcome import outcome_finding
-from wiretape.replay.settings import Settings
+from wiretape.replay.verdict.outcome import outcome_finding
 from wiretape.reports.html.page import page
 from wiretape.reports.html.pool import pooled
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import Event
 from wiretape.traffic.cassette.reader import read_cassette
 from wiretape.traffic.redaction.redactor import Redactor
@@ -31,40 +31,9 @@ TRAVEL = ROOT / "examples" / "travel" / "run.jsonl"
 SLIP = TRAVEL.with_name("planner_slip.jsonl")
 TRIAGE = ROOT / "examples" / "triage" / "run.jsonl"
 SELECTED = "#list [aria-selected]"
-LAPTOP = {"width": 1180, "height": 720}
 PHONE = {"width": 360, "height": 700}
 VISITS = count()
 """Makes each address a new one, which the page then follows."""
-
-
-@pytest.fixture(scope="module")
-def browser_tab():
-    with open_tab() as tab:
-        yield tab
-
-
-@pytest.fixture
-def tab(browser_tab):
-    """Anything on the console, or a request for anything but the page, fails the test."""
-    noticed = []
-
-    def on_request(sent):
-        is_page = sent.is_navigation_request() and sent.url.startswith("file:")
-        if not is_page and not sent.url.startswith("data:"):
-            noticed.append(sent.url)
-
-    listeners = {
-        "console": lambda message: noticed.append(message.text),
-        "pageerror": lambda error: noticed.append(error.stack),
-        "request": on_request,
-    }
-    for event, listener in listeners.items():
-        browser_tab.on(event, listener)
-    resize(browser_tab, LAPTOP)
-    yield browser_tab
-    for event, listener in listeners.items():
-        browser_tab.remove_listener(event, listener)
-    assert noticed == []
 
 
 @pytest.fixture(scope="module")
@@ -106,19 +75,6 @@ def everyday_path(tmp_path_factory):
 def everyday(view, everyday_path):
     """Open the everyday run, at one of its STEPS."""
     return lambda step=None: view(everyday_path, at=f"#step={STEPS[step]}" if step else "")
-
-
-def resize(tab, size):
-    if tab.viewport_size != size:
-        tab.set_viewport_size(size)
-
-
-def on_hash_change(tab, action):
-    """Run a script that changes the address, and wait until the page has followed it."""
-    tab.evaluate(f"""() => new Promise((done) => {{
-        addEventListener("hashchange", () => done(), {{ once: true }});
-        {action};
-    }})""")
 
 
 def address_of(tab):
@@ -166,7 +122,7 @@ def test_clicking_through_a_run(view):
 
     tab.click(".row:has-text('book_hotel')")
     assert '"city": "Jinan"' in detail(tab) and "Harbour Inn" in detail(tab)
-    tab.click(".row[href='#step=3']")
+    tab.click(".row[href^='#step=3']")
     assert address_of(tab).endswith("#step=3")
     assert texts(tab, "#detail h3") == [
         "System",
@@ -191,7 +147,7 @@ def test_links_keyboard_and_theme(view):
     assert address_of(tab).endswith("#step=7&tab=raw")
     for key in ("ArrowLeft", "ArrowLeft", "j"):  # To its agent, fold that, and past it.
         tab.keyboard.press(key)
-    assert address_of(tab).endswith("#step=8&tab=raw") and tab.is_hidden(".row[href='#step=7']")
+    assert address_of(tab).endswith("#step=8&tab=raw") and tab.is_hidden(".row[href^='#step=7']")
     colour = "getComputedStyle(document.body).backgroundColor"
     light = tab.evaluate(colour)
     tab.keyboard.press("t")
@@ -222,7 +178,7 @@ def test_search_agrees_with_blame(view, tmp_path):
             hops = [expected.origin, *expected.hops] if expected.origin else []
             assert bool(hops) == (value != "nowhere")
             tab.fill("#search", value)
-            assert texts(tab, ".hop mark") == [hop.excerpt.match for hop in hops]
+            assert texts(tab, ".hop mark") == [hop.snippet.match for hop in hops]
             found = tab.evaluate("shown.found.map((h) => [h.step, h.agent, h.source, h.where])")
             assert found == [[hop.step, hop.agent, hop.source, hop.where] for hop in hops]
 
@@ -240,7 +196,7 @@ def test_snapshots_agree_with_state(view):
 def test_comparison_opens_at_the_first_divergence(view):
     tab = view(SLIP, "--against", TRAVEL)
     assert tab.text_content(SELECTED + " .number") == "3"
-    assert (texts(tab, "del"), texts(tab, "ins")) == (["Jeju", "CJU"], ["Jinan", "TNA"])
+    assert (texts(tab, "del"), texts(tab, "ins")) == (["Jeju (CJU"], ["Jinan (TNA"])
     left, right = (tab.locator(side).bounding_box() for side in (".del", ".ins"))
     assert left["y"] == right["y"] and left["x"] < right["x"]
     tab.keyboard.press("n")
@@ -266,8 +222,14 @@ def test_failed_replay_opens_at_its_root_cause(view, tmp_path):
     run = cassette(request({"n": 1}), request({"id": 2**70, "q": "in the last hour"}))
     live = request({"n": 1}), request({"id": 2**70 + 1, "q": "in the next hour"})
     report = replay(run, *live, request(url="https://else.example/", method="GET"))
+    report["findings"][0] |= {"changed_files": ["prompt.txt"], "hint": "Try this."}
     tab = view(saved(tmp_path / "run.jsonl", run), "--report", report_file(tmp_path, report))
+    assert "other files than its recording: prompt.txt." in detail(tab)
+    assert "Try this." in detail(tab)
     assert "mismatch" in tab.text_content("#summary")
+    resize(tab, PHONE)
+    assert is_in_view(tab, "#summary h1") and is_in_view(tab, ".difference:first-of-type h3")
+    tab.click("#to-list")
     assert texts(tab, "del") == [str(2**70), "last"]
     assert texts(tab, "ins") == [str(2**70 + 1), "next"]
     tab.click(".row:has-text('unexpected')")
@@ -275,7 +237,13 @@ def test_failed_replay_opens_at_its_root_cause(view, tmp_path):
 
 
 def test_matching_replay_still_shows_a_broken_contract(view, tmp_path):
-    rule = {"rule": "max_steps", "subject": "2", "status": "fail", "message": "8 steps", "step": 3}
+    rule = {
+        "rule": "max_steps",
+        "subject": "2",
+        "status": "fail",
+        "message": "8 steps",
+        "steps": [3],
+    }
     report = {"verdict": "match", "findings": [], "contract": [rule]}
     tab = view(TRAVEL, "--report", report_file(tmp_path, report))
     assert "contract not met" in tab.text_content("#summary")
@@ -301,7 +269,7 @@ def test_recorded_text_stays_text(view, tmp_path):
     tab.evaluate("go({ step: 1, q: '<img' })")
     assert set(texts(tab, ".hop mark")) == {"<img"}
     assert tab.title() == "<img src=x>.jsonl · wiretape"
-    assert (tab.locator("img").count(), tab.locator("script").count()) == (0, 2)
+    assert (tab.locator("img").count(), tab.locator("script").count()) == (0, 4)
 
 
 def test_every_view_of_empty_cut_off_and_untimed_runs(view, tmp_path):
@@ -320,7 +288,7 @@ def test_the_address_keeps_the_tab_and_the_search_and_back_returns(everyday):
     tab.click(".tabs :text('raw')")
     tab.click("#search")
     tab.keyboard.type("rule")
-    tab.click(".row[href='#step=6']")
+    tab.click(".row[href^='#step=6']")
     assert address_of(tab) == "#step=6&tab=raw&q=rule"
 
     def current():
@@ -427,7 +395,10 @@ def test_a_failed_tool_is_marked_wherever_it_shows(everyday):
 
 def test_mcp_answers_are_shown_decoded(everyday):
     tab = everyday("initialize")
-    assert texts(tab, ".output h3 code") == ["logs 1.2"] and "data:" not in detail(tab)
+    assert texts(tab, "#detail .card") == [
+        "Clienteditor 3Protocol: 2025-06-18\nCapabilities: none",
+        "Serverlogs 1.2Protocol: 2025-06-18\nCapabilities: tools (listChanged), logging",
+    ]
     tab = everyday("tools/list")
     assert texts(tab, ".tools summary") == ["read_logRead the log.", "deployShip it."]
     assert "data:" not in detail(tab)
@@ -480,12 +451,12 @@ def test_a_tap_on_a_phone_shows_the_step_and_the_way_back(everyday):
 def test_the_tab_key_goes_from_the_tree_to_the_detail_in_one_stop(everyday):
     tab = everyday()
     tab.fill("#search", "line")
-    tab.click(".row[href='#step=1']")
+    tab.click(".row[href='#step=1&q=line']")
     tab.keyboard.press("ArrowDown")
     tab.keyboard.press("Tab")
     assert tab.evaluate("document.activeElement.id") == "detail"
     tab.keyboard.press("Shift+Tab")
-    assert tab.evaluate("document.activeElement.hash") == "#step=2"
+    assert tab.evaluate("document.activeElement.hash") == "#step=2&q=line"
 
 
 def test_the_tab_key_needs_no_click_first(everyday):
@@ -552,7 +523,7 @@ def test_a_value_that_only_the_second_run_has_is_found(view):
     tab = view(SLIP, "--against", TRAVEL)
     search(tab, "TNA)")
     assert address_of(tab) == "#run=b&step=3&q=TNA%29"
-    assert marked_in_view(tab) == ["Take KE1201 to Jinan (TNA) at 09:05, for $84."]
+    assert marked_in_view(tab)[0] == "Take KE1201 to Jinan (TNA) at 09:05, for $84."
 
 
 def test_a_report_names_the_expected_value_and_each_tolerated_difference(view, tmp_path):
@@ -566,6 +537,12 @@ def test_a_report_names_the_expected_value_and_each_tolerated_difference(view, t
     assert texts(tab, ".difference .pair > div") == ["ExpectedJeju", "ActualJinan"]
     summary = tab.text_content("#summary")
     assert "1 finding" in summary and "not checked: db.example (2 calls)" in summary
+
+    view(tmp_path / "run.jsonl", "--report", tmp_path / "report.json", at="#step=1")
+    assert texts(tab, SELECTED + " .pill") == ["tolerated"] and is_in_view(tab, ".in-place h3")
+    assert "The run made this value up" in tab.text_content(".in-place")
+    assert texts(tab, ".in-place .pair > div") == [f"Recorded{old}", f"Replay{new}"]
+    tab.click("#views :text('Replay')")
 
     tab.click(".row:has-text('minted')")
     assert texts(tab, ".difference .pair > div") == [f"Recorded{old}", f"Replay{new}"]
@@ -652,17 +629,20 @@ def test_same_input_gives_the_same_bytes_in_any_folder(tmp_path):
     assert str(ROOT).encode() not in (tmp_path / "a").read_bytes()
 
 
+def report_of(**fields):
+    finding = {"kind": "missing", "message": "", **fields}
+    return json.dumps({"verdict": "mismatch", "findings": [finding]})
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (None, "cannot read"),
         ("{", "it is not JSON"),
-        ('{"verdict": "different"}', "not a replay report: $.verdict"),
-        ('{"verdict": "mismatch", "findings": [{"kind": "missing", "step": 9}]}', "its step 9"),
-        (
-            '{"verdict": "mismatch", "findings": [{"kind": "x", "step": 1, "exchange": "x0"}]}',
-            "another cassette",
-        ),
+        ('{"verdict": "different", "findings": []}', "not a replay report: $.verdict"),
+        (report_of(step=9), "its step 9"),
+        (report_of(step=1, exchange="x0"), "another cassette"),
+        (report_of(differences=[{"path": "$.n"}]), "report: $.findings[0].differences[0].change"),
     ],
 )
 def test_bad_report_is_refused(content, cause, tmp_path):
@@ -690,3 +670,40 @@ def test_page_never_replaces_an_input(tmp_path):
     other = shutil.copy(SLIP, tmp_path)
     assert wiretape("export", "html", TRAVEL, "--against", other, "-o", other).exit_code == 2
     assert read_cassette(tmp_path / SLIP.name) == read_cassette(SLIP)
+
+
+def test_a_report_says_that_the_agent_crashed_and_quotes_its_stderr(cli, upstream, view):
+    cli.record(script("call('/a')"))
+    crash = script("import sys; sys.exit('no <b>config</b>')")
+    replayed = cli("replay", "run.jsonl", "--report", "report.json", "--", *crash)
+    assert "no <b>config</b>" in replayed.err
+    tab = view(cli.cassette, "--report", cli.folder / "report.json")
+    assert texts(tab, "#list .pill") == ["crash", "missing"]
+    assert "the agent exited with 1" in detail(tab)
+    assert texts(tab, ".card.failed pre") == ["no <b>config</b>"]
+
+
+def test_a_long_session_opens_folded_and_leads_from_finding_to_finding(view, tmp_path):
+    task = "Find out why the build of the shop is so slow on Mondays."
+    start, asked = [user("Speed it up.")], asks(delegate={"task": task})
+    calls, messages = [turn("You are the lead.", start, asked)], [user(task)]
+    for n in range(24):
+        reply = asks(**{f"look{n}": {}})
+        if n in (5, 20):
+            calls.append(turn("You are the helper.", messages, 500))
+        calls.append(turn("You are the helper.", messages, reply))
+        messages = [*messages, reply, told(f"look{n}", "nothing")]
+    found = "The cache is emptied each Sunday night."
+    calls.append(turn("You are the helper.", messages, says(found)))
+    calls.append(turn("You are the lead.", [*start, asked, told("delegate", found)], says("Done.")))
+    tab = view(saved(tmp_path / "run.jsonl", cassette(*calls)))
+    assert tab.locator(".row:visible").count() == 6
+    assert texts(tab, ".inside:visible") == ["2 findings"]
+    tab.click("#finding-after")
+    assert address_of(tab) == "#step=7" and is_in_view(tab, SELECTED)
+    tab.keyboard.press("n")
+    assert address_of(tab) == "#step=23"
+    tab.keyboard.press("f")
+    assert tab.locator(".row:visible").count() == 6 and "helper" in tab.text_content(SELECTED)
+    tab.click("#subagents")
+    assert tab.locator(".row:visible").count() > 50

@@ -16,7 +16,7 @@ import pytest
 from harness.build import RECORDED_AT, cassette, replay, request
 from harness.cli import script
 from harness.machines import LAPTOP, chat, in_ci, reasons, result, said
-from wiretape.replay.evidence import Evidence
+from wiretape.replay.reasons.evidence import Evidence
 from wiretape.replay.reasons.recording import evidence_to_keep
 from wiretape.runner.surroundings.project import Project
 from wiretape.runner.surroundings.site import Site

@@ -84,13 +84,14 @@ def test_bisect_asks_a_judge_that_sees_the_workspace_and_the_output(cli, desk, r
     agent = ["--", "sh", "-c", f"python -S {cli.folder}/agent.py --quiet | tee ticket.json"]
     desk(1, 0, 0, 0, 0, 0, 0, 0, flags=["--workspace", "shop"], agent=agent)
     judge = ["--judge", "grep -q closed && grep -q closed ticket.json"]
-    flags = ["--workspace", "shop", "--max-forks", 3, "--json"]
+    flags = ["--workspace", "shop", "--max-forks", 3, "--json", "--html", "page.html"]
     result = run("bisect", "run.jsonl", *flags, *judge, *agent)
     assert {(f["step"] <= 2, f["passed"]) for f in result.json["forks"]} == {
         (True, True),
         (False, False),
     }
     assert result.json["rescued"] == "rescued-1.jsonl"
+    assert "fork 3, live from step" in (cli.folder / "page.html").read_text()
     assert not list((cli.folder / "shop").iterdir())
 
 
@@ -211,7 +212,8 @@ def test_sweep_names_a_winner_and_never_writes_the_file(cli, desk, run, upstream
     assert (prompt.stat().st_ctime_ns, prompt.read_text()) == (before.st_ctime_ns, PROMPT)
     assert "about 32 live calls" in result.err and len(upstream.seen) == 32
     assert len(list(cli.folder.glob("kept/*/run-?.jsonl"))) == 8
-    assert "kept/hasty/run-4.jsonl" in (cli.folder / "page.html").read_text()
+    page = (cli.folder / "page.html").read_text()
+    assert "kept/hasty/run-4.jsonl" in page and "The variants" in page
 
 
 def test_sweep_over_a_suite_pays_only_from_the_first_changed_call(cli, upstream, run):

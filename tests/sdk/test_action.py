@@ -17,7 +17,7 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEP = ACTION["runs"]["steps"][-1]
 INPUT = re.compile(r"\$\{\{ inputs\.([\w-]+) \}\}")
 NOT_NEEDED = shutil.ignore_patterns(
-    ".venv", ".git", "node_modules", "tests", "*cache*", "*.egg-info"
+    ".venv", ".git", "node_modules", "tests", "*_cache", "__pycache__", ".benchmarks", "*.egg-info"
 )
 
 

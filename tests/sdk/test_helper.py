@@ -184,3 +184,51 @@ def test_only_a_loaded_exception_class_comes_back(module, name):
     error = helper._rebuilt({"module": module, "type": name, "message": "no"})
     assert (type(error), error.type_name, str(error)) == (sdk.ToolError, name, "no")
     assert "this" not in sys.modules
+
+
+TWO_USERS = """
+import asyncio, sys, uuid
+from opentelemetry import trace
+from wiretape.sdk import conversation, tool
+
+@tool
+async def look_up(order):
+    return order
+
+async def serve(order):
+    with conversation(f"{sys.argv[1]}-{order}"):
+        await asyncio.sleep(0)
+        await look_up(order)
+
+async def main():
+    await asyncio.gather(serve(1), serve(2))
+    span = trace.NonRecordingSpan(trace.SpanContext(int(sys.argv[1], 16), 1, False))
+    with trace.use_span(span):
+        await look_up(3)
+    await look_up(4)
+
+asyncio.run(main())
+"""
+
+TWO_USERS_IN_NODE = """
+const { conversation, tool } = require(process.argv[1]);
+const lookUp = tool("look_up", async ({ order }) => order);
+const serve = (order) => conversation(`a-${order}`, () => lookUp({ order }));
+(async () => {
+  await Promise.all([serve(1), serve(2)]);
+  await lookUp({ order: 3 });
+})();
+"""
+
+
+def test_a_tool_carries_its_conversation_which_is_not_matched(cli):
+    cli.record([sys.executable, "-c", TWO_USERS, "a"])
+    names = [each["conversation"] for each in cli("show", "run.jsonl", "--json").json["exchanges"]]
+    assert names == ["a-1", "a-2", f"{10:032x}", None]
+    assert cli.replay([sys.executable, "-c", TWO_USERS, "b"]).code == 0
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_a_tool_in_node_carries_its_conversation(cli):
+    cli.record(["node", "-e", TWO_USERS_IN_NODE, ROOT / "sdk/js/src/index.js"])
+    assert sorted(line.get("conversation", "") for line in cli.lines()) == ["", "a-1", "a-2"]

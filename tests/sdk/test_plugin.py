@@ -410,8 +410,8 @@ def test_wider_fixtures_follow_the_record_mode(wider, upstream):
         wider.run("-k", "account", "--wiretape-outside=pass", code=1).problems
     )
     assert len(upstream.seen) == 1
-    wider.record("-k", "account", mode="rewrite", KEEP="1")
-    assert not teardown.exists()
+    assert f"rm {teardown}" in wider.record("-k", "account", mode="rewrite", code=1, KEEP="1").out
+    teardown.unlink()
 
     teardown.with_name("fixture.account.jsonl").write_text("damaged")
     problems = wider.run("-k", "account", code=1).problems

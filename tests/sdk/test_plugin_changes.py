@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import secrets
 from harness.models import openai_chat
 
 THIRTY = """
@@ -87,13 +88,31 @@ def test_mode_failed_renews_a_wider_fixture_with_its_teardown(suite, upstream):
             call("/close")
 
         def test_same(index, wiretape): call("/a")
-        def test_no_more_calls(wiretape): CHANGED or call("/b")
+
+        @pytest.mark.wiretape(allow_unused=True)
+        def test_may_make_no_call(): CHANGED or call("/b")
     """)
     suite.record(mode="failed")
     upstream.seen.clear()
-    assert "removed: 1 cassette" in suite.record(mode="failed", CHANGED="1").out
+    suite.record(mode="failed", CHANGED="1")
     assert [seen.target for seen in upstream.seen] == ["/open?changed=True", "/close"]
-    assert "test_no_more_calls.jsonl" not in suite.cassettes()
+
+
+def test_wider_fixture_that_needs_a_replayed_token_is_told_a_flag_of_pytest(suite, upstream):
+    upstream.on("/login")(lambda handler: handler.reply({"access_token": secrets.token()}))
+    suite.write("""
+        import json
+
+        @pytest.fixture(scope="module")
+        def account(wiretape_module):
+            call(f"/use?changed={CHANGED}&token=" + json.loads(call("/login"))["access_token"])
+
+        def test_it(account): pass
+    """)
+    suite.record()
+    upstream.seen.clear()
+    problem = suite.record(mode="failed", code=1, CHANGED="1").problems["test_it", "error"]
+    assert ("--wiretape-record-mode=rewrite" in problem, upstream.seen) == (True, [])
 
 
 def test_flags_that_cannot_work_are_usage_errors(suite):

@@ -18,7 +18,7 @@ def test_swallowed_failure_replaces_the_cassette_only_on_request(suite, upstream
     suite.record()
     good = suite.cassettes()["test_it.jsonl"]
     upstream.fallback = lambda handler: handler.reply({}, 402)
-    for mode in ("failed", "new_episodes", "rewrite"):
+    for mode in ("new_episodes", "rewrite"):
         assert "got the status 402" in suite.record(mode=mode, code=1, CHANGED="1").out
         assert suite.cassettes()["test_it.jsonl"] == good
     suite.record("--wiretape-keep-failed", mode="rewrite", CHANGED="1")

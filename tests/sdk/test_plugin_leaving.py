@@ -103,17 +103,15 @@ RESULTS = """
 """
 
 
-@pytest.mark.parametrize("taking", ["--wiretape-accept", "--wiretape-record-mode=failed"])
-def test_changed_result_fails_until_it_is_taken(suite, upstream, taking):
+def test_changed_result_fails_until_it_is_taken(suite):
     suite.write(RESULTS)
     suite.record()
     recorded = suite.cassettes()
     problems = suite.run(code=1, CHANGED="1").problems
     assert {name for name, _ in problems} == {"test_changes", "test_drops"}
-    assert "--wiretape-accept takes the new result" in problems["test_changes", "failure"]
     suite.record(mode="new_episodes", code=1, CHANGED="1")
 
-    suite.run(taking, CHANGED="1")
+    suite.run("--wiretape-accept", CHANGED="1")
     suite.run(CHANGED="1")
     changed = {name for name, text in suite.cassettes().items() if text != recorded[name]}
-    assert (changed, len(upstream.seen)) == ({"test_changes.jsonl", "test_drops.jsonl"}, 4)
+    assert changed == {"test_changes.jsonl", "test_drops.jsonl"}

@@ -13,12 +13,12 @@ import pytest
 
 from harness.cli import ROOT
 from wiretape.sdk.plugin import program, proxy, vcr_tests
-from wiretape.sdk.plugin.proxy import Proxy, ProxyError
-from wiretape.sdk.plugin.settings import Settings
+from wiretape.sdk.plugin.proxy import ProxyError, ProxyProcess
+from wiretape.sdk.plugin.settings import PluginSettings
 from wiretape.traffic.routes import PROVIDERS
 
 LIGHT = ROOT / "sdk" / "python"
-SETTINGS = Settings("replay", False, None, "pass", "warn", False, timeout=60, program="")
+SETTINGS = PluginSettings("replay", False, None, "pass", "warn", False, timeout=60, program="")
 
 
 def test_both_packages_ship_the_same_files_under_one_version():
@@ -39,7 +39,11 @@ def test_it_is_python_3_10_and_imports_only_pytest_and_the_standard_library():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules = [node.module]
             for module in modules:
-                assert module.partition(".")[0] in {*sys.stdlib_module_names, "pytest"}, file
+                assert module.partition(".")[0] in {
+                    *sys.stdlib_module_names,
+                    "pytest",
+                    "_pytest",
+                }, file
 
 
 def test_its_providers_are_the_proxys():
@@ -100,18 +104,13 @@ def test_missing_program_is_to_come_from_where_the_plugin_did(only_light, tmp_pa
     assert str(raised.value).endswith(f"\n  uv tool install --force {source}")
 
 
-@pytest.mark.parametrize(
-    "script",
-    ["echo \"Error: No such option '--protocol'.\" >&2; exit 2", "echo 'usage: other'"],
-    ids=["older", "another program"],
-)
-def test_program_that_does_not_fit_is_one_message(only_light, tmp_path, script):
-    stand_in(tmp_path / "wiretape", script)
-    with pytest.raises(ProxyError, match=r"does not fit this pytest plugin.*\n  uv tool install"):
-        Proxy(program.find_program("", tmp_path), tmp_path, SETTINGS)
+def test_another_program_of_that_name_is_one_message(only_light, tmp_path):
+    stand_in(tmp_path / "wiretape", "echo 'usage: other'")
+    with pytest.raises(ProxyError, match=r"of this pytest plugin differ.*\n  uv tool install"):
+        ProxyProcess(program.find_program("", tmp_path), tmp_path, SETTINGS)
 
 
 def test_real_program_refuses_a_plugin_that_is_newer(tmp_path, monkeypatch):
     monkeypatch.setattr(proxy, "_PROTOCOL", "999")
-    with pytest.raises(ProxyError, match="does not fit this pytest plugin"):
-        Proxy(program.find_program("", tmp_path), tmp_path, SETTINGS)
+    with pytest.raises(ProxyError, match="of this pytest plugin differ"):
+        ProxyProcess(program.find_program("", tmp_path), tmp_path, SETTINGS)

@@ -21,7 +21,8 @@ PROGRAM = [sys.executable, "-P", "-m", "wiretape.cli"]
 SLOW_IMPORTS = (
     "wiretape.cli.main",
     "wiretape.runner.serving",
-    "wiretape.proxy.control.cassettes",
+    "wiretape.runner.harness.workers",
+    "wiretape.cli.commands.summary",
     "wiretape.proxy.control.pipe",
 )
 

@@ -7,7 +7,7 @@ import pytest
 from harness import secrets
 from harness.build import response
 from harness.cli import script
-from wiretape.replay.patches import patched
+from wiretape.replay.rewriting.patches import patched
 from wiretape.traffic.errors import WiretapeError
 
 CHAT = "/v1/chat/completions"

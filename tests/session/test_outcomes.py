@@ -6,8 +6,8 @@ import pytest
 
 from harness import secrets
 from harness.cli import script
-from wiretape.replay.findings import difference_json
-from wiretape.replay.outcome import from_stdout, outcome_finding
+from wiretape.replay.verdict.findings import difference_json
+from wiretape.replay.verdict.outcome import from_stdout, outcome_finding
 from wiretape.traffic.cassette.model import Event
 from wiretape.traffic.redaction.redactor import Redactor
 

@@ -10,8 +10,8 @@ import pytest
 from harness import secrets
 from harness.build import request, response
 from harness.cli import script
-from wiretape.replay.settings import Settings
 from wiretape.session.recorder import Recorder
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import Event, Header
 from wiretape.traffic.cassette.reader import read_cassette
 from wiretape.traffic.cassette.writer import CassetteWriter

@@ -59,6 +59,8 @@ def test_azure_call_takes_the_openai_route_only_where_the_user_led_it(rest):
         ("collector:4318/v1/traces", "OTel OTLP Exporter Go/1.38.0", "OpenTelemetry"),
         ("collector/v1/logs", "OTel Go OTLP over HTTP/protobuf logs exporter/0.1", "OpenTelemetry"),
         ("shop.example/v1/logs", "Go-http-client/1.1", None),
+        ("registry.npmjs.org/npm", "npm/11.1.0 node/v22", "version checks"),
+        ("registry.npmjs.org/npm-run-all", "npm/11.1.0 node/v22", None),
         ("errors.example/api/7/envelope/", "sentry.python/2", "Sentry"),
     ],
 )

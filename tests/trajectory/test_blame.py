@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from harness.build import cassette, request, response
 from harness.models import sse
 from wiretape.cli.main import main
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.files import FileChange, files_event
 from wiretape.traffic.cassette.local import tool_url
 from wiretape.traffic.cassette.model import Event
@@ -112,7 +112,7 @@ def test_a_reply_that_no_model_gave_is_the_applications():
 )
 def test_text_is_found_however_it_was_spelled(told, wanted, shown):
     [seen] = sightings(tool_run(told), wanted)
-    assert (seen.step, seen.source, seen.excerpt.match) == (2, "tool", shown)
+    assert (seen.step, seen.source, seen.snippet.match) == (2, "tool", shown)
 
 
 def test_text_split_over_deltas_is_found_once():
@@ -251,5 +251,5 @@ def test_an_argument_that_the_tools_code_changed_is_the_applications(command):
 def test_a_value_in_a_changed_file_is_shown_with_that_file_alone():
     changes = [FileChange("calc.py", "changed", "+a + b\n"), FileChange("notes", "added", "+hi\n")]
     run = replace(cassette(turn(user("Go"), says("Done"))), events=(files_event(changes),))
-    origin = blame(build_trajectory(run, Settings()), "a + b").origin.as_json()
+    origin = blame(build_trajectory(run, Settings()), "a + b").as_json()["origin"]
     assert (origin["where"], origin["excerpt"]) == ("files", "calc.py\n+a + b\n")

@@ -5,7 +5,7 @@ import pytest
 
 from harness.build import cassette
 from harness.tool_loop import saved, tool_loop, wiretape
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 from wiretape.trajectory.build import build_trajectory
 from wiretape.trajectory.contracts.checking import Contract, check, load_contract
 from wiretape.trajectory.contracts.rules import RULES

@@ -13,12 +13,12 @@ import pytest
 from harness.build import cassette, request, response
 from harness.planted_causes import CAUSES, names_the_cause, trial
 from harness.tool_loop import saved, tool_loop, wiretape
-from wiretape.replay.patches import patched
-from wiretape.replay.settings import Price, Settings
+from wiretape.replay.rewriting.patches import patched
+from wiretape.settings.model import Price, Settings
 from wiretape.traffic.cassette.model import Closing, Event
 from wiretape.traffic.cassette.reader import read_cassette
 from wiretape.trajectory.compare.comparison import compare
-from wiretape.trajectory.compare.judging import Judge
+from wiretape.trajectory.compare.judging import PassCriteria
 from wiretape.trajectory.compare.statistics import ManyTests, fisher, mean, rate
 
 
@@ -29,7 +29,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 def suspects(cassettes):
     named = [(Path(str(number)), run) for number, run in enumerate(cassettes)]
-    return compare(named, Judge(), Settings(prices={"*": Price(1, 1)})).as_json()["suspects"]
+    return compare(named, PassCriteria(), Settings(prices={"*": Price(1, 1)})).as_json()["suspects"]
 
 
 def ended(run, code, *events):
@@ -97,9 +97,21 @@ def test_command_names_a_fork_whose_patch_removes_the_suspect():
     assert result.exit_code == 1
     assert re.search(r"1\. argument +update.archive = true +5/5 +0/8", result.stdout)
     words = shlex.split(json.loads(wiretape("compare", "runs", "--json").stdout)["confirm"])
-    assert words[1:5] == ["fork", "runs/00.jsonl", "--at", "1"]
+    assert words[1:7] == ["fork", "runs/00.jsonl", "--at", "1", "--live", "llm"]
     reply = read_cassette(Path(words[2])).exchanges[0].response
     assert b"false" in patched(reply, words[words.index("--patch") + 1]).body
+
+
+def test_model_as_the_suspect_gets_no_fork_and_its_skipped_tool_is_named():
+    def run(model, *turns):
+        return ended(tool_loop(*turns, model=model), 0 if turns else 1)
+
+    refund = ("refund", {}, "ok")
+    save("a", [run("old", refund)] * 8)
+    save("b", [run("new", refund)] * 6 + [run("new")] * 2)
+    shown = wiretape("compare", "a", "b").stdout
+    assert "new is used" in shown and "wiretape fork" not in shown
+    assert re.search(r"2 of 2 +the model leaves out a call to `refund`", shown)
 
 
 @pytest.mark.parametrize("flag", ["--expect", "--check"])
@@ -161,14 +173,12 @@ def test_runs_that_cannot_be_ranked_get_a_message(codes, message):
     assert message in result.stderr
 
 
-def test_page_links_each_figure_to_its_runs_and_keeps_text_as_text():
+def test_recorded_text_stays_text_in_the_terminal_and_the_page():
     save("runs", [update("<b id=x>\x1b[2J", 1)] * 5 + [update("no")] * 8)
     result = wiretape("compare", "runs", "--html", "page.html")
     page = Path("page.html").read_text()
     assert "\x1b" not in result.stdout + page
-    assert "<b id=x>" not in page and "&lt;b id=x&gt;" in page
-    targets = set(re.findall(r'href="#([^"]+)"', page))
-    assert "run-0-1" in targets and targets <= set(re.findall(r' id="([^"]+)"', page))
+    assert "<b id=x>" not in page and "\\u003cb id=x>" in page
 
 
 def test_statistics_agree_with_textbook_values():

@@ -7,8 +7,8 @@ import pytest
 
 from harness.build import cassette, request, response
 from harness.tool_loop import later, saved, tool_loop, wiretape
-from wiretape.replay.rules import Rule
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
+from wiretape.settings.rules import Rule
 from wiretape.traffic.cassette.model import Closing, Document, Event
 from wiretape.trajectory.build import build_trajectory
 from wiretape.trajectory.diff.comparing import diff

@@ -10,7 +10,7 @@ from harness.provider_samples import sse
 from harness.tool_loop import later, saved, wiretape
 from harness.trace import says, turn, user
 from wiretape.cli.views.tree import tree_lines
-from wiretape.replay.settings import Price, Settings
+from wiretape.settings.model import Price, Settings
 from wiretape.trajectory.blame.trail import blame
 from wiretape.trajectory.build import build_trajectory
 from wiretape.trajectory.contracts.checking import Contract, check

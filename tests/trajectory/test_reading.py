@@ -9,7 +9,8 @@ from harness.build import cassette, request, response
 from harness.models import sse
 from wiretape.cli.views.state import snapshot_lines
 from wiretape.cli.views.tree import tree_lines
-from wiretape.replay.settings import Settings
+from wiretape.reports.terminal import layout
+from wiretape.settings.model import Settings
 from wiretape.traffic.wire import jsontree
 from wiretape.trajectory.blame.trail import blame
 from wiretape.trajectory.build import build_trajectory
@@ -174,3 +175,10 @@ def test_only_what_must_be_escaped_is():
 )
 def test_an_instruction_is_no_name(role, name):
     assert read(turn(role, user("x"), "ok")).agents == [name]
+
+
+def test_joined_emoji_and_wide_letters_take_the_columns_that_a_terminal_gives_them():
+    family, heart = "\U0001f468\u200d\U0001f469\u200d\U0001f467", "\u2764\ufe0f"
+    assert [layout.width(text) for text in (family, heart, "日本", "e\u0301")] == [2, 2, 4, 1]
+    assert layout.fit(family * 9, 6) == family * 2 + "…"
+    assert layout.table([["name", "n"], [heart, "10"]], figures=True)[1] == f"{heart}    10"

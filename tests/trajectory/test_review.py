@@ -17,10 +17,10 @@ from harness.build import cassette, request, response
 from harness.cli import ROOT
 from harness.tool_loop import saved, tool_loop, wiretape
 from harness.trace import asks, says, turn, user
-from wiretape.replay.settings import Price, Settings
+from wiretape.reports.html.review import ReviewPage
 from wiretape.reports.review.markdown import review_markdown
-from wiretape.reports.review.page import review_page
 from wiretape.reports.terminal.review import review_lines
+from wiretape.settings.model import Price, Settings
 from wiretape.traffic.cassette.model import Closing, Document, Event
 from wiretape.trajectory.review.folders import cassette_paths
 from wiretape.trajectory.review.reviewing import review
@@ -229,7 +229,7 @@ def test_a_cassette_whose_cost_moves_alone_is_named():
 def test_unknown_cost_stays_unknown():
     found = reviewed((order(), tool_loop(LOOKUP, usage=False)))
     assert found.as_json()["totals"]["after"]["cost"] is None
-    assert re.search(r"cost +\$0.00060 → unknown$", "\n".join(screen(found)), re.MULTILINE)
+    assert re.search(r"cost: \$0.00060 → unknown$", "\n".join(screen(found)), re.MULTILINE)
 
 
 def test_no_cassette_is_kept():
@@ -253,13 +253,29 @@ def test_no_cassette_is_kept():
 def test_recorded_text_stays_text_in_every_form():
     hostile = "</pre><script>x</script>\x1b[2J\n```\n@all ![i](//x) `"
     before, after = one_call(asks(a={})), one_call(asks(**{hostile: {"q": hostile}}))
-    found = review([(hostile, before, after), ("n" + hostile, None, after)], SETTINGS)
+    page = ReviewPage(SETTINGS)
+    found = review(page.noting([(hostile, before, after), ("n" + hostile, None, after)]), SETTINGS)
     assert "\x1b[2J" not in "".join(review_lines(found, whole=True))
-    page = review_page(found, hostile).decode()
-    assert "<script" not in page and "&lt;script&gt;" in page
+    html = page.written(found, hostile).decode()
+    assert "<script>x" not in html and "\\u003cscript>x" in html
     text = review_markdown(found, hostile)
     outside_code = re.sub(r"(?s)(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", text)
     assert "@all" in text and "@all" not in outside_code and "<script" not in outside_code
+
+
+def test_the_page_holds_every_value():
+    page = ReviewPage(SETTINGS)
+    pairs = [
+        (str(n), ending(order(n), sum=n), ending(order(n, NEW), sum=900 + n)) for n in range(8)
+    ]
+    html = page.written(review(page.noting(pairs), SETTINGS), "title").decode()
+    assert all(f'"{900 + n}"' in html for n in range(8))
+
+
+def test_markdown_fits_in_a_comment_and_says_what_was_cut():
+    pairs = [(PLAIN, one_call(asks(**{f"tool{n}": {"q": "x" * 500}}))) for n in range(150)]
+    text = review_markdown(reviewed(*pairs), "title")
+    assert len(text) < 65_536 and re.search(r"Cut for length: \d+ more sections", text)
 
 
 def test_folders_give_cassettes_and_nothing_else(tmp_path):
@@ -282,7 +298,7 @@ def test_two_folders_give_every_report(project):
     assert json.loads(done.stdout)["cassettes"]["changed_in_behaviour"] == ["t1.jsonl"]
     assert "::error file=cassettes/t1.jsonl" in done.stderr
     assert "**the model calls `refund` in place of" in (project / "r.md").read_text()
-    assert "<code>refund</code> in place of" in (project / "r.html").read_text()
+    assert "`refund` in place of" in (project / "r.html").read_text()
     assert ElementTree.parse("r.xml").find(".//failure") is not None
 
     (project / "old/t0.jsonl").write_text("<<<<<<< HEAD\n")

@@ -8,9 +8,9 @@ import pytest
 from harness.build import cassette, replay, request
 from harness.cli import script
 from harness.tool_loop import tool_loop
-from wiretape.replay.rules import Rule, parse_rules
-from wiretape.replay.settings import Settings
-from wiretape.runner.settings_file import settings_from
+from wiretape.settings.file import settings_from
+from wiretape.settings.model import Settings
+from wiretape.settings.rules import Rule, parse_rules
 from wiretape.traffic.errors import WiretapeError
 from wiretape.traffic.validation import validated
 from wiretape.trajectory.build import build_trajectory

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from harness.cli import ROOT
 from wiretape.cli.main import main
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.reader import read_cassette
 from wiretape.trajectory.build import build_trajectory
 

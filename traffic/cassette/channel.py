@@ -9,9 +9,11 @@ The body is an event stream, with one event for each message. Only LF ends a lin
 is escaped, so that any bytes fit and redaction sees them as they were sent.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ..wire import utf8
 from .model import Exchange, Request, Response, header, parse_body
 
 type Kind = Literal["text", "binary", "close", "head", "client"]
@@ -35,7 +37,7 @@ class Message:
 
     @classmethod
     def closing(cls, code: int, reason: str = "") -> "Message":
-        return cls(f"{code} {reason}".removesuffix(" ").encode(errors="replace"), "close")
+        return cls(utf8.encode(f"{code} {reason}".removesuffix(" ")), "close")
 
     @classmethod
     def of(cls, event: bytes) -> "Message":
@@ -99,6 +101,22 @@ def was_sent_on(opening: Exchange, request: Request) -> bool:
     number = number_of(opening.response) if opening.response else 1
     kinds = (Message(b""), Message(b"", "binary"))
     return any(request.url == sent(opening.request, number, kind).url for kind in kinds)
+
+
+def messages_by_socket(exchanges: Sequence[Exchange]) -> dict[int, list[int]]:
+    """Map the index of each exchange that opens a channel to those of its client's messages."""
+    found: dict[int, list[int]] = {}
+    by_address: dict[tuple[str | None, str], list[int]] = {}
+    for index, exchange in enumerate(exchanges):
+        if exchange.response and is_opening(exchange):
+            found[index] = []
+            for kind in (Message(b""), Message(b"", "binary")):
+                url = sent(exchange.request, number_of(exchange.response), kind).url
+                by_address[exchange.replica, url] = found[index]
+        elif (address := (exchange.replica, exchange.request.url)) in by_address:
+            if exchange.request.method != "GET":
+                by_address[address].append(index)
+    return found
 
 
 def events(response: Response) -> list[tuple[bytes, float | None]]:

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 
+from ..wire import utf8
 from .files import FileChange
 from .refs import Ref, as_text
 
@@ -50,7 +51,7 @@ class Commits:
         for name, is_committed in sorted(self.earlier_work.items()):
             text += f"{_EARLIER_WORK}{'committed' if is_committed else 'not committed'}: {name}\n"
         text += as_text(self.refs, self.began_on)
-        return FileChange(PATH, "changed", text.encode(errors="replace").decode())
+        return FileChange(PATH, "changed", utf8.encode(text).decode())
 
 
 def text_in(changes: Iterable[FileChange]) -> str:

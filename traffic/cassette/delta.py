@@ -21,7 +21,7 @@ _MOST_ITEMS_PAIRED = 200
 _LAST_ITEMS_SEARCHED = 32
 
 
-class Change(TypedDict):
+class BodyChange(TypedDict):
     path: list[str | int]
     set: NotRequired[Json]
     remove: NotRequired[bool]
@@ -30,21 +30,21 @@ class Change(TypedDict):
     insert: NotRequired[Json]
 
 
-class Encoder:
+class BodyEncoder:
     """Choose a base for each body, among the bodies that were written before it."""
 
     def __init__(self) -> None:
         self._bodies: dict[str, Json] = {}
         self._latest_by_url: dict[str, str] = {}
         self._latest_by_item: dict[int, str] = {}
-        self._decoder = Decoder()
+        self._decoder = BodyDecoder()
 
-    def encode(self, exchange: str, url: str, body: Json) -> tuple[str, list[Change]] | None:
+    def encode(self, exchange: str, url: str, body: Json) -> tuple[str, list[BodyChange]] | None:
         """Return a base's ID and the changes against it, or `None` to store the body whole."""
         size = len(jsontree.dumps(body))
         if size < _SMALL:
             return None
-        best: tuple[str, list[Change]] | None = None
+        best: tuple[str, list[BodyChange]] | None = None
         bases = (self._earlier_turn(exchange, body), self._latest_by_url.get(url))
         for base in dict.fromkeys(filter(None, bases)):
             changes = list(_changes([], self._bodies[base], body))
@@ -85,13 +85,13 @@ class Encoder:
         return found
 
 
-class Decoder:
+class BodyDecoder:
     """Apply changes within a limit on memory. Parts that do not change are shared."""
 
     def __init__(self) -> None:
         self._room = EXPANDED_BYTES
 
-    def decode(self, base: Json, changes: list[Change]) -> Json:
+    def decode(self, base: Json, changes: list[BodyChange]) -> Json:
         """Return the base with the changes applied. Raise `ValueError` if one does not fit."""
         if isinstance(base, str) and not changes:  # The reader copies a text body even so.
             self._spend(len(base))
@@ -105,7 +105,7 @@ class Decoder:
                 raise ValueError(f"its change at {where} does not fit its base") from error
         return base
 
-    def _apply(self, value: Json, path: list[str | int], change: Change) -> Json:
+    def _apply(self, value: Json, path: list[str | int], change: BodyChange) -> Json:
         """Return a changed copy. Raise `TypeError` or `LookupError` if the path does not fit."""
         if not path and "set" in change:
             return change["set"]
@@ -137,7 +137,7 @@ class Decoder:
             raise LimitError(f"its requests expand past the limit of {EXPANDED_BYTES // MIB} MiB")
 
 
-def reaches_too_deep(change: Change) -> bool:
+def reaches_too_deep(change: BodyChange) -> bool:
     """Tell whether a change puts something past the depth limit, without reading its base."""
     value: Json = change.get("set", change.get("insert"))
     for _ in change["path"]:
@@ -145,7 +145,7 @@ def reaches_too_deep(change: Change) -> bool:
     return jsontree.is_too_deep(value)
 
 
-def _changes(path: list[str | int], old: Json, new: Json) -> Iterator[Change]:
+def _changes(path: list[str | int], old: Json, new: Json) -> Iterator[BodyChange]:
     """Yield the changes that turn `old` into `new`."""
     if isinstance(old, dict) and isinstance(new, dict) and old is not new:
         yield from _object_changes(path, old, new)
@@ -163,7 +163,7 @@ def _changes(path: list[str | int], old: Json, new: Json) -> Iterator[Change]:
 
 def _object_changes(
     path: list[str | int], old: dict[str, Json], new: dict[str, Json]
-) -> Iterator[Change]:
+) -> Iterator[BodyChange]:
     """Yield changes that keep the order of the keys. A new key goes to the end of its object."""
     ahead = iter(old)
     in_place = set(takewhile(lambda key: key in ahead, new))
@@ -180,7 +180,7 @@ def _object_changes(
             yield {"path": [*path, key], "set": value}
 
 
-def _list_changes(path: list[str | int], old: list[Json], new: list[Json]) -> Iterator[Change]:
+def _list_changes(path: list[str | int], old: list[Json], new: list[Json]) -> Iterator[BodyChange]:
     """Yield changes that apply in order: each position counts in the list as it is by then."""
     same = 0
     for old_item, new_item in zip(old, new, strict=False):

@@ -41,9 +41,6 @@ class FileChange:
     """`added`, `changed` or `removed`."""
     diff: str
 
-    def as_json(self) -> Json:
-        return asdict(self)
-
 
 def content_of(file: BinaryIO, *, is_executable: bool) -> FileContent:
     data = file.read(_LARGEST_TEXT + 1)
@@ -74,7 +71,7 @@ def describe_change(path: str, old: FileContent | None, new: FileContent | None)
 
 
 def files_event(changes: list[FileChange]) -> Event:
-    return Event(KIND, name=_WITH_REFS, data=[change.as_json() for change in changes])
+    return Event(KIND, name=_WITH_REFS, data=[asdict(change) for change in changes])
 
 
 def changes_of(cassette: Cassette) -> list[FileChange] | None:

@@ -20,7 +20,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from ..wire import jsontree, protobuf
+from ..wire import jsontree, protobuf, utf8
 from ..wire.jsontree import Json
 from . import channel
 from .channel import Message
@@ -35,6 +35,7 @@ STATUSES = (
     "UNAUTHENTICATED",
 )
 """By their codes."""
+_STATUS_OF = {str(code): name for code, name in enumerate(STATUSES)}
 
 _GRPC = re.compile(r"application/grpc(?:[+;]|$)")
 _COUNT = re.compile(rb"^event: client\ndata: (\d{1,9})$", re.MULTILINE)
@@ -81,7 +82,7 @@ def client_side(response: Response) -> ClientSide:
 
 def replies(response: Response) -> list[str]:
     """List the server's messages, as JSON."""
-    return [text.decode(errors="replace") for text in _MESSAGE.findall(response.body)]
+    return [utf8.decode(text) for text in _MESSAGE.findall(response.body)]
 
 
 def with_replies(body: bytes, change: Callable[[Json], Json]) -> bytes:
@@ -104,14 +105,13 @@ def error_in(trailers: Headers) -> str | None:
     code, message = header(trailers, "grpc-status"), header(trailers, "grpc-message")
     if code in ("", "0"):
         return None
-    name = dict(zip(map(str, range(len(STATUSES))), STATUSES, strict=True)).get(code, code)
-    return f"gRPC {name}: {message}".removesuffix(": ")
+    return f"gRPC {_STATUS_OF.get(code, code)}: {message}".removesuffix(": ")
 
 
 def says_the_server_failed(trailers: Headers) -> bool:
     """Tell whether the status is one of those that HTTP spells 429 or 5xx."""
     names = ("RESOURCE_EXHAUSTED", "INTERNAL", "UNAVAILABLE", "UNKNOWN", "DATA_LOSS")
-    return header(trailers, "grpc-status") in [str(STATUSES.index(name)) for name in names]
+    return _STATUS_OF.get(header(trailers, "grpc-status")) in names
 
 
 def stored_metadata(headers: Headers) -> Headers:
@@ -129,7 +129,7 @@ def _stored(name: str, value: str) -> str:
     if name.endswith("-bin"):
         with suppress(ValueError):
             data = base64.b64decode(value + "=" * (-len(value) % 4), validate=True)
-            return jsontree.dumps(protobuf.decode(data)).decode()
+            return jsontree.text(protobuf.decode(data))
     return value
 
 

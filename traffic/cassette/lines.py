@@ -9,16 +9,16 @@ from dataclasses import asdict
 from typing import Any
 
 from ..wire import forms, jsontree
-from .delta import Encoder
+from .delta import BodyEncoder
 from .model import (
     FORMAT_VERSION,
     Cassette,
+    Closing,
     Document,
     Event,
     Exchange,
     Header,
     Headers,
-    Machine,
     Response,
 )
 
@@ -32,42 +32,35 @@ def cassette_lines(cassette: Cassette) -> Iterator[bytes]:
         digest.update(line + b"\n")
         yield line
     if closing := cassette.closing:
-        opening = _line(
-            type="end",
-            exit_code=closing.exit_code,
-            duration=closing.duration,
-            credentials=list(closing.credentials) or None,
-            lookups={name: list(found) for name, found in sorted(closing.lookups.items())} or None,
-            unreachable=list(closing.unreachable) or None,
-            local_ports=None if closing.local_ports is None else list(closing.local_ports),
-        )[:-1]
-        digest.update(opening)
-        yield opening + b',"sha256":"%s"}' % digest.hexdigest().encode()
+        yield closing_line(closing, digest)
+
+
+def closing_line(closing: Closing, digest: "hashlib._Hash") -> bytes:  # pyright: ignore[reportPrivateUsage]
+    """`digest` has had every line before this one."""
+    opening = _line(
+        type="end",
+        exit_code=closing.exit_code,
+        judged=closing.judged,
+        duration=closing.duration,
+        credentials=list(closing.credentials) or None,
+        lookups={name: list(found) for name, found in sorted(closing.lookups.items())} or None,
+        unreachable=list(closing.unreachable) or None,
+        local_ports=None if closing.local_ports is None else list(closing.local_ports),
+    )[:-1]
+    digest.update(opening)
+    return opening + b',"sha256":"%s"}' % digest.hexdigest().encode()
 
 
 def header_line(header: Header, *, partial: bool) -> bytes:
-    return _line(
-        type="header",
-        wiretape=FORMAT_VERSION,
-        partial=partial or None,
-        recorded_at=header.recorded_at and header.recorded_at.isoformat(),
-        command=list(header.command) or None,
-        cwd=header.cwd,
-        via=header.via,
-        routes=header.routes or None,
-        source=header.source,
-        parent=header.parent and asdict(header.parent),
-        cleaned=header.cleaned or None,
-        patterns=header.patterns or None,
-        machine=header.machine and _machine(header.machine),
-        hash_seed=header.hash_seed,
-        key_order=header.key_order or None,
-        workspace=header.workspace,
-        unset=list(header.unset) or None,
-    )
+    stored = _without_empty(asdict(header))
+    if header.recorded_at:
+        stored["recorded_at"] = header.recorded_at.isoformat()
+    if header.machine:
+        stored["machine"] = _without_empty(stored["machine"])
+    return _line(type="header", wiretape=FORMAT_VERSION, partial=partial or None, **stored)
 
 
-def exchange_line(exchange: Exchange, encoder: Encoder) -> bytes:
+def exchange_line(exchange: Exchange, encoder: BodyEncoder) -> bytes:
     request = exchange.request
     return _line(
         type="exchange",
@@ -75,7 +68,10 @@ def exchange_line(exchange: Exchange, encoder: Encoder) -> bytes:
         agent=exchange.agent,
         parent=exchange.parent,
         stale=exchange.stale or None,
+        stubbed=exchange.stubbed or None,
         from_child=exchange.from_child or None,
+        inbound=exchange.inbound or None,
+        conversation=exchange.conversation,
         request=_without_none(
             method=request.method,
             url=request.url,
@@ -105,7 +101,7 @@ def event_line(event: Event) -> bytes:
 
 def _content_lines(cassette: Cassette) -> Iterator[bytes]:
     yield header_line(cassette.header, partial=cassette.closing is None)
-    encoder = Encoder()
+    encoder = BodyEncoder()
     events = deque(sorted(cassette.events, key=lambda event: event.at or 0))
     for exchange in cassette.exchanges:
         while events and (events[0].at or 0) < (exchange.start or 0):
@@ -114,11 +110,7 @@ def _content_lines(cassette: Cassette) -> Iterator[bytes]:
     yield from map(event_line, events)
 
 
-def _machine(machine: Machine) -> _Fields:
-    return {name: list(values) for name, values in asdict(machine).items() if values}
-
-
-def _request_body(exchange: Exchange, encoder: Encoder) -> _Fields:
+def _request_body(exchange: Exchange, encoder: BodyEncoder) -> _Fields:
     """Store the body as changes to an earlier one if that is smaller, and else whole."""
     request = exchange.request
     stored: _Fields
@@ -159,6 +151,10 @@ def _content(data: bytes) -> _Fields:
 
 def _headers(headers: Headers) -> _Fields | None:
     return forms.by_name(headers) or None
+
+
+def _without_empty(fields: _Fields) -> _Fields:
+    return {name: value for name, value in fields.items() if value}
 
 
 def _without_none(**fields: Any) -> _Fields:

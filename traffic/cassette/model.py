@@ -1,5 +1,6 @@
 """What a cassette holds. Times are seconds since the recording began; `None` is unknown."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,16 @@ type Via = Literal["both", "proxy", "base-url"]
 
 type Ending = Literal["complete", "failed", "open"]
 """`failed`: the upstream refused or broke off. `open`: the client or the run ended first."""
+
+type Judged = Literal["passed", "failed", "unknown"]
+
+_START = re.compile(rb'(?!PK\x03\x04)[^{]{0,16}\{[^\n]{0,200}"wiretape": ?\d')
+"""A bundle is a zip file, whose first bytes may hold a brace by chance."""
+
+
+def starts_like_a_cassette(data: bytes) -> bool:
+    """Tell a cassette by its first bytes, even if something short stands before them."""
+    return bool(_START.match(data))
 
 
 def journal_path(cassette: Path) -> Path:
@@ -108,8 +119,16 @@ class Exchange:
     parent: str | None = None
     stale: bool = False
     """Whether `accept` changed the request, so that the answer was given to an earlier one."""
+    stubbed: bool = False
+    """Whether a `[[stub]]` gave the answer, and not the tool."""
     from_child: bool = False
     """Whether the answer came from a server that the run itself started."""
+    inbound: bool = False
+    """Whether a client sent the request to the agent, which is a service and gave the response."""
+    conversation: str | None = None
+    """Its conversation's ID, if that was known apart from its headers. See `conversation_ids`."""
+    replica: str | None = None
+    """Which recorder of a folder saw it. Only a segment's header stores this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +165,8 @@ class Machine:
     temp: tuple[str, ...] = ()
     install: tuple[str, ...] = ()
     """Where the agent's program is installed: its virtual environment or `node_modules`."""
+    environment: tuple[str, ...] = ()
+    """The virtual environments that were active."""
     user: tuple[str, ...] = ()
     group: tuple[str, ...] = ()
     host: tuple[str, ...] = ()
@@ -160,6 +181,12 @@ class Machine:
     """The latest ones, newest first, each as its hash and its subject."""
     constants: tuple[str, ...] = ()
     """The IDs in the requests that were in the project's files or a variable at the start."""
+    files: tuple[str, ...] = ()
+    """The files that the run started from, as `file_list.py` packs them."""
+    code: tuple[str, ...] = ()
+    """The digests of the code that the agent's commands ran from outside those files."""
+    workspace: tuple[str, ...] = ()
+    """The state of the copy that the run began in, as `workspace_facts.py` describes it."""
 
     @property
     def has_git_facts(self) -> bool:
@@ -168,15 +195,17 @@ class Machine:
 
 @dataclass(frozen=True, slots=True)
 class Header:
+    """Each field that is not empty is stored under its name. `schema.py` has to list it."""
+
     recorded_at: datetime | None = None
     """With the recording machine's UTC offset, which tells what "today" was there."""
     command: tuple[str, ...] = ()
+    cwd: str | None = None
+    """Where `command` ran, relative to the cassette's folder."""
     via: Via = "both"
     routes: dict[str, str] = field(default_factory=dict[str, str])
     source: str | None = None
     """The format it was imported from."""
-    cwd: str | None = None
-    """Where `command` ran, relative to the cassette's folder."""
     parent: Parent | None = None
     cleaned: bool = False
     """Whether personal data was masked too. A replay then masks it in its report as well."""
@@ -186,12 +215,14 @@ class Header:
     """`None` in format 1 and in an import."""
     hash_seed: str | None = None
     """The agent's PYTHONHASHSEED."""
+    key_order: bool = True
+    """Whether a request that is stored as changes has its keys in the order that they came in."""
     workspace: str | None = None
     """The folder that the agent ran in a copy of, relative to `cwd`."""
     unset: tuple[str, ...] = ()
     """The base-URL variables that wiretape did not set, so as not to hide a dotenv file's."""
-    key_order: bool = True
-    """Whether a request that is stored as changes has its keys in the order that they came in."""
+    replica: str | None = None
+    """The name of the recorder, if this is a segment of a folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,6 +239,8 @@ class Closing:
     """The loopback ports of others that the agent itself tried. `None` if it was not sealed."""
     unreachable: tuple[str, ...] = ()
     """The addresses elsewhere that the agent itself tried, and that never took a connection."""
+    judged: Judged | None = None
+    """What its test, or the judge of an experiment, made of the run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,3 +251,11 @@ class Cassette:
     events: tuple[Event, ...] = ()
     closing: Closing | None = None
     """`None` if the recording was cut off."""
+
+    @property
+    def is_of_a_service(self) -> bool:
+        return any(exchange.inbound for exchange in self.exchanges)
+
+    @property
+    def stubbed_steps(self) -> int:
+        return sum(exchange.stubbed for exchange in self.exchanges)

@@ -16,38 +16,40 @@ from ..limits import LINE_BYTES, MIB
 from ..wire import jsontree
 from ..wire.jsontree import Json
 from . import conflicts, schema
-from .delta import Decoder, reaches_too_deep
+from .delta import BodyDecoder, reaches_too_deep
 from .model import (
     FORMAT_VERSION,
     Cassette,
-    Chunk,
     Closing,
     Document,
     Event,
     Exchange,
     Header,
-    Headers,
-    Machine,
-    Parent,
     Request,
     Response,
     journal_path,
     parse_body,
 )
 
+_BODY_KEYS = ("json", "text", "base64", "base", "changes")
 _ONE_HEADER = "a cassette has one header, on its first line"
 
 
 def read_cassette(path: Path) -> Cassette:
     try:
         with path.open("rb") as file:
-            return _Reader(path).read(file)
+            return _CassetteReader(path).read(file)
     except FileNotFoundError:
         cure = f"Record it with: wiretape record {path} -- COMMAND"
         journal = journal_path(path)
         if journal.exists():
             cure = f"{journal} holds an unfinished recording of it."
         raise CassetteError(f"cassette {path} does not exist. {cure}") from None
+    except IsADirectoryError:
+        raise CassetteError(
+            f"{path} is a folder, and no cassette. If a service was recorded into it, "
+            "`wiretape extract` makes a cassette of one conversation."
+        ) from None
     except OSError as error:
         raise CassetteError(f"cannot read cassette {path}: {error.strerror}") from None
 
@@ -56,12 +58,12 @@ def read_header(path: Path) -> Header | None:
     """Read only the first line. Return `None` if the file is missing or is no cassette."""
     try:
         with path.open("rb") as file:
-            return _Reader(path).read(BytesIO(file.readline(LINE_BYTES + 1))).header
+            return _CassetteReader(path).read(BytesIO(file.readline(LINE_BYTES + 1))).header
     except (OSError, CassetteError):
         return None
 
 
-class _Reader:
+class _CassetteReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._header: Header | None = None
@@ -69,7 +71,7 @@ class _Reader:
         self._exchanges: dict[str, Exchange] = {}
         self._events: list[Event] = []
         self._closing: Closing | None = None
-        self._decoder = Decoder()
+        self._decoder = BodyDecoder()
 
     def read(self, file: BinaryIO) -> Cassette:
         lines = iter(lambda: file.readline(LINE_BYTES + 1), b"")
@@ -110,7 +112,7 @@ class _Reader:
             self._read_header(raw)
             return
         line: schema.Fields = schema.LINE.validate_python(_parse(raw))
-        match line["type"]:
+        match line.pop("type"):
             case "header":
                 raise ValueError(_ONE_HEADER)
             case "exchange":
@@ -118,7 +120,7 @@ class _Reader:
             case "event":
                 self._events.append(_event(line))
             case _:
-                self._closing = _closing(line)
+                self._closing = Closing(**line)
 
     def _read_header(self, raw: bytes) -> None:
         if raw.startswith(b"PK\3\4"):
@@ -126,10 +128,10 @@ class _Reader:
         value = jsontree.container(raw)
         self._check_version(value)
         line: schema.Fields = schema.LINE.validate_python(value)
-        if line["type"] != "header":
+        if line.pop("type") != "header":
             raise ValueError(_ONE_HEADER)
-        self._is_journal = line.get("partial", False)
-        self._header = _header(line)
+        self._is_journal = line.pop("partial", False)
+        self._header = Header(**line)
 
     def _check_version(self, value: Json) -> None:
         version = value.get("wiretape") if isinstance(value, dict) else None
@@ -142,34 +144,19 @@ class _Reader:
             )
 
     def _add_exchange(self, line: schema.Fields) -> None:
-        request, response = line["request"], line.get("response")
+        request, response = line.pop("request"), line.pop("response", None)
         _ = urlsplit(str(request["url"])).port  # Raises ValueError for a URL that is not one.
-        ending = line.get("ending", "complete")
-        if response is None and ending == "complete":
-            raise ValueError("a complete exchange needs a response")
         exchange = Exchange(
-            id=line["id"],
-            request=Request(
-                request["method"].upper(),
-                request["url"],
-                _headers(request.get("headers", {})),
-                self._request_body(request),
-                request.get("route"),
-                _headers(request.get("trailers", {})),
-            ),
-            response=_response(response) if response else None,
-            start=line.get("start"),
-            end=line.get("end"),
-            ending=ending,
-            error=line.get("error"),
-            agent=line.get("agent"),
-            parent=line.get("parent"),
-            stale=line.get("stale", False),
-            from_child=line.get("from_child", False),
+            request=self._request(request), response=response and _response(response), **line
         )
+        if exchange.response is None and exchange.ending == "complete":
+            raise ValueError("a complete exchange needs a response")
         if exchange.id in self._exchanges:  # A line copied by hand.
             exchange = replace(exchange, id=f"{exchange.id}.{len(self._exchanges) + 1}")
         self._exchanges[exchange.id] = exchange
+
+    def _request(self, stored: schema.Fields) -> Request:
+        return Request(body=self._request_body(stored), **_without_body(stored))
 
     def _request_body(self, stored: schema.Fields) -> Document | bytes:
         """Return the body, which is stored whole or as changes to an earlier one."""
@@ -190,43 +177,10 @@ class _Reader:
         return Document(value)
 
 
-def _header(line: schema.Fields) -> Header:
-    parent = line.get("parent")
-    return Header(
-        recorded_at=line.get("recorded_at"),
-        command=tuple(line.get("command", ())),
-        via=line.get("via", "both"),
-        routes=line.get("routes", {}),
-        source=line.get("source"),
-        cwd=line.get("cwd"),
-        parent=Parent(**parent) if parent else None,
-        cleaned=line.get("cleaned", False),
-        patterns=line.get("patterns", 0),
-        machine=_machine(line.get("machine")),
-        hash_seed=line.get("hash_seed"),
-        workspace=line.get("workspace"),
-        unset=tuple(line.get("unset", ())),
-        key_order=line.get("key_order", False),
-    )
-
-
 def _event(line: schema.Fields) -> Event:
-    data = line.get("data")
-    if jsontree.is_too_deep(data):
-        data = jsontree.dumps(data).decode()
-    return Event(line["kind"], line.get("at"), line.get("name"), line.get("agent"), data)
-
-
-def _closing(line: schema.Fields) -> Closing:
-    return Closing(
-        exit_code=line.get("exit_code"),
-        duration=line.get("duration"),
-        credentials=tuple(line.get("credentials", ())),
-        sha256=line.get("sha256"),
-        lookups={name: tuple(found) for name, found in line.get("lookups", {}).items()},
-        unreachable=tuple(line.get("unreachable", ())),
-        local_ports=tuple(line["local_ports"]) if "local_ports" in line else None,
-    )
+    if jsontree.is_too_deep(line.get("data")):
+        line["data"] = jsontree.text(line["data"])
+    return Event(**line)
 
 
 def _document(value: Json) -> Document | bytes:
@@ -246,18 +200,12 @@ def _parse(raw: bytes) -> Json:
         raise ValueError(message) from None
 
 
-def _machine(stored: schema.Fields | None) -> Machine | None:
-    if stored is None:
-        return None
-    return Machine(**{name: tuple(values) for name, values in stored.items()})
-
-
 def _response(stored: schema.Fields) -> Response:
-    chunks = tuple(Chunk(size, at) for at, size in stored.get("chunks", ()))
-    headers = _headers(stored.get("headers", {}))
-    names = tuple(stored.get("header_names", ()))
-    body, trailers = _content(stored), _headers(stored.get("trailers", {}))
-    return Response(stored["status"], headers, body, stored.get("at"), chunks, names, trailers)
+    return Response(body=_content(stored), **_without_body(stored))
+
+
+def _without_body(stored: schema.Fields) -> schema.Fields:
+    return {name: value for name, value in stored.items() if name not in _BODY_KEYS}
 
 
 def _content(stored: schema.Fields) -> bytes:
@@ -266,15 +214,6 @@ def _content(stored: schema.Fields) -> bytes:
     if "json" in stored:
         return jsontree.dumps(stored["json"])
     return stored.get("text", "").encode()
-
-
-def _headers(stored: schema.Fields) -> Headers:
-    headers: list[tuple[str, str]] = []
-    for name, values in stored.items():
-        if isinstance(values, str):
-            values = [values]
-        headers += [(name.lower(), value) for value in values]
-    return tuple(headers)
 
 
 def _reason(error: Exception) -> str:

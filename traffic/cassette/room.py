@@ -5,7 +5,20 @@ import os
 import tempfile
 from pathlib import Path
 
+from ..errors import CassetteError
+
 _CANNOT_ALLOCATE = (errno.EOPNOTSUPP, errno.EINVAL)
+
+
+def check_writable(folder: Path) -> None:
+    """Make the folder. Raise `CassetteError` if it takes no file, unless its disk is just full."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):  # That may pass, and calls must flow.
+            reason = "it is a file" if folder.is_file() else error.strerror
+            raise CassetteError(f"cannot record into the folder {folder}: {reason}") from None
 
 
 class Room:

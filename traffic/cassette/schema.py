@@ -8,16 +8,17 @@ Importing and building this schema takes 52 ms of CPU, and the same schema as a 
 difference would be added to every replay.
 """
 
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
 from pydantic_core import SchemaValidator
 from pydantic_core import core_schema as core
 
-from .model import Machine
+from .model import Chunk, Headers, Machine, Parent
 
 type Fields = dict[str, Any]
-"""A validated object of the file."""
+"""A validated object of the file. A field that the model has too is in the model's form."""
 
 
 def _object(required: dict[str, core.CoreSchema], **optional: core.CoreSchema) -> core.CoreSchema:
@@ -26,11 +27,31 @@ def _object(required: dict[str, core.CoreSchema], **optional: core.CoreSchema) -
     return core.typed_dict_schema(keys)
 
 
+def _into(convert: Callable[[Any], object], schema: core.CoreSchema) -> core.CoreSchema:
+    return core.no_info_after_validator_function(convert, schema)
+
+
+def _tuple_of(item: core.CoreSchema) -> core.CoreSchema:
+    return _into(tuple, core.list_schema(item))
+
+
+def _as_pairs(headers: dict[str, str | tuple[str, ...]]) -> Headers:
+    pairs: list[tuple[str, str]] = []
+    for name, values in headers.items():
+        if isinstance(values, str):
+            values = (values,)
+        pairs += [(name.lower(), value) for value in values]
+    return tuple(pairs)
+
+
 _TEXT, _ANY, _FLAG = core.str_schema(), core.any_schema(), core.bool_schema()
-_TEXTS, _TEXT_OR_NULL = core.list_schema(_TEXT), core.nullable_schema(_TEXT)
+_TEXTS, _TEXT_OR_NULL = _tuple_of(_TEXT), core.nullable_schema(_TEXT)
 _COUNT = core.int_schema(ge=0)
 _TIME = core.nullable_schema(core.float_schema(ge=0, le=1e10))
-_HEADERS = core.dict_schema(_TEXT, core.union_schema([_TEXT, _TEXTS]))
+_HEADERS = _into(_as_pairs, core.dict_schema(_TEXT, core.union_schema([_TEXT, _TEXTS])))
+_CHUNK = _into(lambda pair: Chunk(at=pair[0], size=pair[1]), core.tuple_schema([_TIME, _COUNT]))
+_PARENT = _object({"cassette": _TEXT, "step": _COUNT}, sha256=_TEXT_OR_NULL)
+_MACHINE = _object({}, **{fact.name: _TEXTS for fact in fields(Machine)})
 
 _CHANGE = _object(
     {"path": core.list_schema(core.union_schema([_TEXT, core.int_schema()]))},
@@ -41,7 +62,7 @@ _CHANGE = _object(
     insert=_ANY,
 )
 _REQUEST = _object(
-    {"method": _TEXT, "url": _TEXT},
+    {"method": core.str_schema(to_upper=True), "url": _TEXT},
     route=_TEXT_OR_NULL,
     headers=_HEADERS,
     trailers=_HEADERS,
@@ -60,13 +81,13 @@ _RESPONSE = _object(
     json=_ANY,
     text=_TEXT,
     base64=_TEXT,
-    chunks=core.list_schema(core.tuple_schema([_TIME, _COUNT])),
+    chunks=_tuple_of(_CHUNK),
 )
 _LINES = {
     "header": _object(
         {"type": _TEXT},
         partial=_FLAG,
-        key_order=_FLAG,
+        key_order=core.with_default_schema(_FLAG, default=False),
         cleaned=_FLAG,
         patterns=_COUNT,
         recorded_at=core.nullable_schema(core.datetime_schema(tz_constraint="aware")),
@@ -74,13 +95,12 @@ _LINES = {
         cwd=_TEXT_OR_NULL,
         workspace=_TEXT_OR_NULL,
         unset=_TEXTS,
+        replica=_TEXT_OR_NULL,
         via=core.literal_schema(["both", "proxy", "base-url"]),
         routes=core.dict_schema(_TEXT, _TEXT),
         source=_TEXT_OR_NULL,
-        parent=core.nullable_schema(
-            _object({"cassette": _TEXT, "step": _COUNT}, sha256=_TEXT_OR_NULL)
-        ),
-        machine=_object({}, **{fact.name: _TEXTS for fact in fields(Machine)}),
+        parent=core.nullable_schema(_into(lambda stored: Parent(**stored), _PARENT)),
+        machine=_into(lambda stored: Machine(**stored), _MACHINE),
         hash_seed=core.str_schema(pattern=r"^[0-9]{1,10}$"),
     ),
     "exchange": _object(
@@ -93,7 +113,10 @@ _LINES = {
         agent=_TEXT_OR_NULL,
         parent=_TEXT_OR_NULL,
         stale=_FLAG,
+        stubbed=_FLAG,
         from_child=_FLAG,
+        inbound=_FLAG,
+        conversation=_TEXT_OR_NULL,
     ),
     "event": _object(
         {"type": _TEXT, "kind": _TEXT}, at=_TIME, name=_TEXT_OR_NULL, agent=_TEXT_OR_NULL, data=_ANY
@@ -105,7 +128,8 @@ _LINES = {
         credentials=_TEXTS,
         lookups=core.dict_schema(_TEXT, _TEXTS),
         unreachable=_TEXTS,
-        local_ports=core.list_schema(_COUNT),
+        local_ports=_tuple_of(_COUNT),
+        judged=core.literal_schema(["passed", "failed", "unknown"]),
         sha256=_TEXT,
     ),
 }

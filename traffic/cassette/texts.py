@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import compress
 from operator import not_
 
-from ..wire import jsontree
+from ..wire import jsontree, utf8
 from ..wire.jsontree import Json
 from .model import Cassette, Document, Event, Exchange, Header
 
@@ -51,7 +51,7 @@ class Texts:
             self.add(body.value)
             return
         end = body.find(b"\0")
-        self.add((body if end < 0 else body[:end]).decode(errors="replace"))
+        self.add(utf8.decode(body if end < 0 else body[:end]))
 
     def add(self, value: Json) -> None:
         if isinstance(value, str) and value not in self.found:

@@ -18,7 +18,7 @@ from typing import NoReturn, Self
 
 from ..errors import CassetteError
 from ..text import plural, printable
-from .delta import Encoder
+from .delta import BodyEncoder
 from .lines import cassette_lines, event_line, exchange_line, header_line
 from .model import Cassette, Event, Exchange, Header, journal_path
 from .replacing import read_older, reason_to_back_up, reason_to_keep
@@ -50,7 +50,7 @@ class CassetteWriter:
         """`version` is the only one that may be replaced. By default it is the one of now."""
         self.path = path
         self._warn = warn
-        self._encoder = Encoder()
+        self._encoder = BodyEncoder()
         self._started = False
         self._early_events = b""
         self._room: Room | None = None
@@ -59,6 +59,7 @@ class CassetteWriter:
                 raise CassetteError(f"cannot write cassette {path}: it is not a file")
             self._target = path.resolve() if path.is_symlink() else path
             self.journal = journal_path(self._target)
+            self._draft = self._target.with_name(f".{self._target.name}.draft")
             self._target.parent.mkdir(parents=True, exist_ok=True)
             self._lock()
         try:
@@ -121,20 +122,19 @@ class CassetteWriter:
 
     def start_again(self, header: Header, items: Sequence[Exchange | Event]) -> None:
         """Replace the journal with one of these items, in one rename that keeps it locked."""
-        draft = self._target.with_name(f".{self._target.name}.draft")
         was_started, self._started = self._started, False
-        self._encoder, self._early_events = Encoder(), b""
+        self._encoder, self._early_events = BodyEncoder(), b""
         with self._as_cassette_error(), ExitStack() as undo:
             if was_started:
                 undo.enter_context(self._file)
-                undo.callback(draft.unlink, missing_ok=True)
-                draft.unlink(missing_ok=True)
-                self._file = draft.open("ab")
+                undo.callback(self._draft.unlink, missing_ok=True)
+                self._draft.unlink(missing_ok=True)
+                self._file = self._draft.open("ab")
                 fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             for item in items:
                 self.append(header, item)
             if was_started:
-                draft.replace(self.journal)
+                self._draft.replace(self.journal)
 
     def finish(
         self, cassette: Cassette, *, interrupted: bool = False, failure: str | None = None
@@ -143,29 +143,29 @@ class CassetteWriter:
 
         `failure` names a call that failed only in the new one. The older one is then backed up.
         """
-        with self._as_cassette_error(), self._draft_of(cassette) as draft:
+        with self._drafted(cassette):
             # An import or a cleaned copy has no journal. It can be made again, so it just replaces.
             if not self._started:
                 if version_of(self._target) != self._version:
                     raise self._changed_error()
             elif (version := version_of(self._target)) != MISSING:
                 if version != self._version:
-                    self._keep_beside(draft, cassette, _CHANGED)
+                    self._keep_beside(cassette, _CHANGED)
                 if reason := reason_to_keep(self._target, cassette, interrupted=interrupted):
-                    self._keep_beside(draft, cassette, reason)
+                    self._keep_beside(cassette, reason)
                 if reason := reason_to_back_up(self._target, cassette) or failure:
                     self._back_up(reason)
-            draft.replace(self._target)
+            self._draft.replace(self._target)
         self.abandon()
 
     def save_beside(self, cassette: Cassette, reason: str) -> NoReturn:
         """Save it under another name, and raise `OlderCassetteKept`."""
-        with self._as_cassette_error(), self._draft_of(cassette) as draft:
-            self._keep_beside(draft, cassette, reason)
+        with self._drafted(cassette):
+            self._keep_beside(cassette, reason)
 
-    def _keep_beside(self, draft: Path, cassette: Cassette, reason: str) -> NoReturn:
+    def _keep_beside(self, cassette: Cassette, reason: str) -> NoReturn:
         beside = free_path(self._target, "new")
-        draft.replace(beside)
+        self._draft.replace(beside)
         self.abandon()
         result = f"the older {self.path} is left as it was"
         if not self._target.exists():
@@ -202,21 +202,19 @@ class CassetteWriter:
         return CassetteError(f"{_CHANGED}, so {self.path} is left as it is. Run the command again.")
 
     @contextmanager
-    def _draft_of(self, cassette: Cassette) -> Generator[Path]:
-        """Write a draft for the caller to rename, so that no cassette is ever half written."""
+    def _drafted(self, cassette: Cassette) -> Generator[None]:
+        """Write the draft for the caller to rename, so that no cassette is ever half written."""
         self._release_room()
-        draft = self._target.with_name(f".{self._target.name}.draft")
-        try:
-            draft.unlink(missing_ok=True)  # One that a killed recorder left may be read-only.
-            with draft.open("wb") as file:
+        with self._as_cassette_error(), ExitStack() as undo:
+            undo.callback(self._draft.unlink, missing_ok=True)
+            self._draft.unlink(missing_ok=True)  # One that a killed recorder left may be read-only.
+            with self._draft.open("wb") as file:
                 self._copy_mode(file.fileno())
                 for line in cassette_lines(cassette):
                     file.writelines((line, b"\n"))
                 file.flush()
                 os.fsync(file.fileno())
-            yield draft
-        finally:
-            draft.unlink(missing_ok=True)
+            yield
 
     def _back_up(self, reason: str) -> None:
         backup = free_path(self._target, "bak")

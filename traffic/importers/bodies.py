@@ -4,7 +4,7 @@ import re
 from itertools import islice, pairwise
 
 from ..cassette.model import Chunk, Headers, header
-from ..wire import eventstream, jsontree
+from ..wire import eventstream, forms, jsontree, utf8
 
 FORM = "application/x-www-form-urlencoded"
 
@@ -16,7 +16,6 @@ _MOST_CHUNKS = 1_000_000
 _EVENT_START = re.compile(rb"\s*(?:data|event|id|retry|):")
 _EVENT_END = re.compile(rb"(?>\r\n|\n|\r){2,}+")
 _LINE_END = re.compile(rb"\n+")
-_FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
 
 
 def chunks(body: bytes, headers: Headers) -> tuple[Chunk, ...]:
@@ -46,7 +45,7 @@ def with_true_type(headers: Headers, body: bytes) -> Headers:
 def is_really_compressed(coding: str, body: bytes) -> bool:
     """Tell whether a body that did not decompress is compressed, or its header is out of date."""
     if coding.lower() in _UNREADABLE:
-        return b"\0" in body or "\ufffd" in body.decode(errors="replace")
+        return b"\0" in body or "\ufffd" in utf8.decode(body)
     return bool(coding) and body.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd"))
 
 
@@ -59,4 +58,4 @@ def _media_type(body: bytes) -> str | None:
         return _FRAMES
     if body.strip() and all(map(jsontree.container, body.strip().splitlines())):
         return _JSON_LINES
-    return FORM if _FORM.fullmatch(body) else None
+    return FORM if forms.FORM.fullmatch(body) else None

@@ -1,5 +1,6 @@
 """How much foreign input an import takes. Each limit is listed in docs/how-to/importing.md."""
 
+from ..errors import LimitError
 from ..limits import JSON_DEPTH, MIB
 
 FILE_BYTES = 512 * MIB
@@ -10,3 +11,8 @@ DEPTH = JSON_DEPTH + 10
 
 ALIASED_BYTES = 32 * MIB
 """What a YAML file's aliases may add to it."""
+
+
+def check_depth(depth: int) -> None:
+    if depth > DEPTH:
+        raise LimitError(f"it is nested deeper than the limit of {DEPTH} levels")

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from urllib.parse import urlsplit
 
 from ..cassette.editing import without_checksums
 from ..cassette.model import Exchange, Header, Headers, Request, Response, header, parse_body
 from ..errors import LimitError
-from ..limits import BODY_BYTES, MIB
+from ..limits import BODY_BYTES, MIB, TOO_LARGE
+from ..passing import is_http_url
 from ..wire import compression
 from . import bodies
 from .bounds import FILE_BYTES
@@ -24,6 +24,7 @@ _CONNECTION_HEADER = re.compile(
     r":.*|connection|content-length|host|keep-alive|proxy-(?:authorization|connection)|te|trailer"
     r"|transfer-encoding"
 )
+_OWN_URL = re.compile(r"(?:tool|span|mcp|wss?)://[^/\[\]]+(?:/|$)|wss?://\[[0-9a-f:]+\]")
 _METHOD = re.compile(r"[A-Za-z][A-Za-z_-]*")
 
 
@@ -38,7 +39,11 @@ class Draft:
     """What the source lacks for an exchange, as a warning for the user."""
     skipped: Counter[str] = field(default_factory=Counter[str])
     """How many items were left out, by the reason."""
+    notes: list[str] = field(default_factory=list[str])
+    """What the user should know of the source as a whole."""
     partial: bool = False
+    takes_own_urls: bool = False
+    """Whether the source may hold what wiretape stores beside HTTP: tool calls and channels."""
     _new_flaws: list[str] = field(default_factory=list[str])
     _size: int = 0
 
@@ -79,13 +84,13 @@ class Draft:
         where = f"request {len(self.exchanges) + self.skipped.total() + 1}"
         if not _METHOD.fullmatch(method):
             raise ValueError(f"{where} has no valid method")
-        if not is_http_url(url):
+        if not is_http_url(url) and not (self.takes_own_urls and _OWN_URL.match(url)):
             raise ValueError(f"{where} has no valid http or https URL")
 
     def _decompress(self, headers: Headers, body: bytes) -> tuple[Headers, bytes]:
         """Decompress a body if it needs it. Some tools have done so, and kept the header."""
         if len(body) > BODY_BYTES:
-            raise LimitError(f"a body is larger than the limit of {BODY_BYTES // MIB} MiB")
+            raise LimitError(TOO_LARGE)
         coding = header(headers, "content-encoding")
         # A name that is no coding was filtered, and gzip is told by its bytes.
         is_unknown = bool(coding) and not compression.is_supported(coding)
@@ -102,14 +107,6 @@ class Draft:
         if not is_still_compressed:
             kept = tuple(pair for pair in kept if pair[0] != "content-encoding")
         return bodies.with_true_type(kept, plain), plain
-
-
-def is_http_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
 
 
 def http_date(text: str) -> datetime | None:

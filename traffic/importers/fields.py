@@ -2,12 +2,25 @@
 
 from typing import Annotated, Any, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+)
 
 from ..cassette.model import Headers
 
+STATUS_PLACES = AliasChoices(
+    AliasPath("status", "code"), AliasPath("status", "status_code"), "status_code", "status"
+)
+"""Where the VCR tools and their ports keep a response's status."""
 
-class Shape(BaseModel):
+
+class ForeignModel(BaseModel):
     """The base of every model of a foreign file."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -58,3 +71,14 @@ type AnyHeaders = Annotated[Headers, PlainValidator(_headers)]
 type Status = Annotated[int, Field(ge=100, le=999)]
 type Seconds = Annotated[float, Field(ge=0, le=1e10)]
 type Many[T] = Annotated[list[T], BeforeValidator(_empty_if_null)]
+
+
+class Interaction[Asked, Answer](ForeignModel):
+    request: Asked
+    response: Answer
+
+
+class VcrFile[Asked, Answer](ForeignModel):
+    """The outline that VCR.py and go-vcr share."""
+
+    interactions: Many[Interaction[Asked, Answer]]

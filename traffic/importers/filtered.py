@@ -12,8 +12,9 @@ from urllib.parse import unquote_plus
 
 from ..cassette.model import Document, Request, header
 from ..redaction import names
-from ..redaction.secrets import PLACEHOLDER
-from ..wire.jsontree import Json
+from ..redaction.stand_ins import PLACEHOLDER
+from ..wire import walk
+from ..wire.jsontree import JsonPath
 
 _SECRET_NAME = r"[\w -]{0,60}(?:key|token|secret|password|credentials?)"
 _SECRET_MARK_IN_URL = re.compile(rf"(?i)(?:<|%3C){_SECRET_NAME}(?:>|%3E)")
@@ -29,7 +30,7 @@ def with_our_placeholders(request: Request) -> Request:
     address, mark, query = _SECRET_MARK_IN_URL.sub(PLACEHOLDER, request.url).partition("?")
     body = request.body
     if isinstance(body, Document):
-        body = Document(_in_json(body.value))
+        body = Document(walk.with_texts(body.value, _in_json))
     elif "urlencoded" in header(request.headers, "content-type"):
         body = _in_query(body.decode("latin-1")).encode("latin-1")
     return replace(request, url=address + mark + _in_query(query), body=body)
@@ -74,12 +75,5 @@ def _in_query(query: str) -> str:
     return "&".join(map(pair, query.split("&")))
 
 
-def _in_json(value: Json) -> Json:
-    if isinstance(value, list):
-        return [_in_json(item) for item in value]
-    if isinstance(value, dict):
-        return {
-            name: PLACEHOLDER if isinstance(item, str) and _is_mark(name, item) else _in_json(item)
-            for name, item in value.items()
-        }
-    return value
+def _in_json(path: JsonPath, text: str) -> str:
+    return PLACEHOLDER if isinstance(path[-1], str) and _is_mark(path[-1], text) else text

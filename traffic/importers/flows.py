@@ -6,17 +6,17 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from ..cassette.model import Exchange, Header, header
+from ..passing import DEFAULT_PORTS, spelled_address
 from .draft import Draft
-from .fields import AnyHeaders, Content, Seconds, Shape, Status, Text
+from .fields import AnyHeaders, Content, ForeignModel, Seconds, Status, Text
 from .yamltree import Tree
 
 _ADDRESS = re.compile(r"[0-9.]+|.*:.*")
 _ASCII = bytes(range(0x21, 0x7F))
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 _LONGEST_HANDSHAKE = 1.0
 
 
-class _Message(Shape):
+class _Message(ForeignModel):
     headers: AnyHeaders = ()
     content: Content | None = None
     """`None` where mitmproxy streamed it."""
@@ -33,9 +33,8 @@ class _Request(_Message):
     path: Content
 
     def url(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        if self.port != _DEFAULT_PORTS.get(self.scheme):
-            host = f"{host}:{self.port}"
+        is_usual = self.port == DEFAULT_PORTS.get(self.scheme)
+        host = spelled_address(self.host, 0 if is_usual else self.port)
         if _ADDRESS.fullmatch(self.host):  # A transparent proxy sees only the address.
             host = self.authority or header(self.headers, "host") or host
         return f"{self.scheme}://{host}{quote(self.path, safe=_ASCII)}"
@@ -45,24 +44,24 @@ class _Response(_Message):
     status_code: Status
 
 
-class _Error(Shape):
+class _Error(ForeignModel):
     msg: Text
     timestamp: Seconds | None = None
 
 
-class _Connection(Shape):
+class _ClientConnection(ForeignModel):
     id: Text | None = None
     timestamp_start: Seconds | None = None
 
 
-class _Flow(Shape):
+class _Flow(ForeignModel):
     request: _Request
     response: _Response | None = None
     error: _Error | None = None
-    client_conn: _Connection = _Connection()
+    client_conn: _ClientConnection = _ClientConnection()
 
 
-class _File(Shape):
+class _File(ForeignModel):
     flows: list[_Flow]
 
 

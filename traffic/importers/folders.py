@@ -5,7 +5,9 @@ from pathlib import Path
 
 from ..errors import CassetteError
 
-_RECORDING_SUFFIX = re.compile(r"(?i)(\.(ya?ml|json|har|mitm|flows?))?(\.(gz|zip))?$")
+_RECORDING_SUFFIX = re.compile(
+    r"(?i)(\.(ya?ml|json|har|mitm|flows?|pb|binpb|otlp))?(\.(gz|zip|zst))?$"
+)
 # Playwright keeps each body beside its HAR, in a file that is named for its SHA-1.
 _BODY_FILE = re.compile(r"[0-9a-f]{40}\.\w+")
 

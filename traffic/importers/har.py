@@ -9,10 +9,11 @@ from itertools import pairwise
 from urllib.parse import unquote_plus, urlencode
 
 from ..cassette.model import Chunk, Exchange, Header, Headers, Request, header
+from ..providers.shapes import as_text, items
 from ..wire import jsontree
 from .bodies import FORM
 from .draft import Draft
-from .har_schema import Body, Entry, File, HarRequest, Log, OwnEntry
+from .har_schema import Body, Entry, File, HarRequest, Log, OwnEntry, Param
 from .source import FileReader, Source
 from .yamltree import Tree
 
@@ -30,12 +31,12 @@ def recognises(tree: Tree) -> bool:
 def read(source: Source) -> Draft:
     log = File.model_validate(source.tree).log
     draft = Draft(Header(source="har"))
-    entries = list(filter(_is_plain_http, log.entries))
+    entries = [each for each in log.entries if (log.own and each.own) or _is_plain_http(each)]
     if left_out := len(log.entries) - len(entries):
         draft.skipped["not a plain HTTP call (a WebSocket, a tunnel or a data: URL)"] = left_out
     if own := log.own:
         draft.header = Header(own.recorded_at, via=own.via, routes=own.routes, source="har")
-        draft.partial = own.partial
+        draft.partial, draft.takes_own_urls = own.partial, True
         for entry in entries:
             draft.add(_with_own_fields(_exchange(entry, draft, source.read_file), entry.own))
         return draft
@@ -90,23 +91,16 @@ def _with_own_fields(exchange: Exchange, own: OwnEntry | None) -> Exchange:
     if own is None:
         return exchange
     chunks = tuple(Chunk(size, at) for at, size in own.chunks)
-    response = exchange.response and replace(exchange.response, at=own.at, chunks=chunks)
-    ending = own.ending
-    if response is None and ending == "complete":
-        ending = "failed"
-    return Exchange(
-        id=own.id,
-        request=replace(exchange.request, route=own.route),
-        response=response,
-        start=own.start,
-        end=own.end,
-        ending=ending,
-        error=own.error,
-        agent=own.agent,
-        parent=own.parent,
-        stale=own.stale,
-        from_child=own.from_child,
+    response = exchange.response and replace(
+        exchange.response, at=own.at, chunks=chunks, trailers=own.response_trailers
     )
+    if response is None and own.ending == "complete":
+        own = own.model_copy(update={"ending": "failed"})
+    request = replace(exchange.request, route=own.route, trailers=own.request_trailers)
+    fields = own.model_dump(
+        exclude={"route", "at", "chunks", "request_trailers", "response_trailers"}
+    )
+    return Exchange(request=request, response=response, **fields)
 
 
 def _exchange(entry: Entry, draft: Draft, read_file: FileReader) -> Exchange:
@@ -133,11 +127,21 @@ def _request(asked: HarRequest, draft: Draft, read_file: FileReader) -> Request:
         return draft.request(asked.method, asked.url, headers, read_file(posted.file))
     body = _bytes(posted, (), transcode=False)
     if not body and FORM in header(headers, "content-type"):
-        # Chrome leaves the parameters percent-encoded, and Firefox does not.
-        pairs = [(unquote_plus(p.name), unquote_plus(p.value or "")) for p in posted.params]
-        body = urlencode(pairs, errors="surrogatepass").encode()
+        body = _form(posted.params)
     is_lost = not body and (bool(posted.params) or (asked.body_size or 0) > 0)
     return draft.request(asked.method, asked.url, headers, None if is_lost else body)
+
+
+def _form(params: list[Param]) -> bytes:
+    """Write the fields as a form. Return nothing if one is an object, whose bytes are unknown."""
+    pairs: list[tuple[str, str]] = []
+    for param in params:
+        for value in items(param.value) or [""]:
+            if isinstance(value, dict | list):
+                return b""
+            # Chrome leaves the parameters percent-encoded, and Firefox does not.
+            pairs.append((unquote_plus(param.name), unquote_plus(as_text(value))))
+    return urlencode(pairs, errors="surrogatepass").encode()
 
 
 def _with_content_type(headers: Headers, body: Body) -> Headers:

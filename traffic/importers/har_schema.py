@@ -1,19 +1,20 @@
 """The parts of HAR 1.2 that an import reads, with the custom fields of the tools that write it."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
 
 from ..cassette.model import Ending, Via
-from .fields import AnyHeaders, Many, Seconds, Shape, Status, Text
+from .fields import AnyHeaders, ForeignModel, Many, Seconds, Status, Text
 
 
-class Param(Shape):
-    name: Text
-    value: Text | None = None
+class Param(ForeignModel):
+    name: Text = ""
+    value: Any = None
+    """Text by the standard. Browsers also put a list, an object or a file's details here."""
 
 
-class Body(Shape):
+class Body(ForeignModel):
     """A request's `postData`, or a response's `content`."""
 
     mime_type: Text | None = Field(default=None, alias="mimeType")
@@ -27,7 +28,7 @@ class Body(Shape):
     """Where Playwright put the body, relative to the HAR."""
 
 
-class HarRequest(Shape):
+class HarRequest(ForeignModel):
     method: Text
     url: Text
     headers: AnyHeaders = ()
@@ -35,14 +36,14 @@ class HarRequest(Shape):
     body_size: float | None = Field(default=None, alias="bodySize")
 
 
-class HarResponse(Shape):
+class HarResponse(ForeignModel):
     status: Status | Annotated[int, Field(le=0)] | None = None
     headers: AnyHeaders = ()
     content: Body | None = None
     error: Text | None = Field(default=None, alias="_error")
 
 
-class OwnEntry(Shape):
+class OwnEntry(ForeignModel):
     """What `wiretape export har` adds, because HAR has no place for it."""
 
     id: Annotated[str, Field(pattern=r"^[!-~]+$")]
@@ -54,23 +55,28 @@ class OwnEntry(Shape):
     parent: Text | None = None
     route: Text | None = None
     stale: bool = False
+    stubbed: bool = False
     from_child: bool = False
+    inbound: bool = False
+    conversation: Text | None = None
+    request_trailers: AnyHeaders = ()
+    response_trailers: AnyHeaders = ()
     at: Seconds | None = None
     chunks: list[tuple[Seconds | None, Annotated[int, Field(ge=0)]]] = Field(default=[])
 
 
-class OwnLog(Shape):
+class OwnLog(ForeignModel):
     recorded_at: AwareDatetime | None = None
     via: Via = "both"
     routes: dict[str, Text] = Field(default={})
     partial: bool = False
 
 
-class Timings(Shape):
+class Timings(ForeignModel):
     receive: float | None = None
 
 
-class Entry(Shape):
+class Entry(ForeignModel):
     started: Text | None = Field(default=None, alias="startedDateTime")
     time: float | None = None
     timings: Timings | None = None
@@ -79,11 +85,11 @@ class Entry(Shape):
     own: OwnEntry | None = Field(default=None, alias="_wiretape")
 
 
-class Log(Shape):
+class Log(ForeignModel):
     entries: Many[Entry]
     polly_name: Text | None = Field(default=None, alias="_recordingName")
     own: OwnLog | None = Field(default=None, alias="_wiretape")
 
 
-class File(Shape):
+class File(ForeignModel):
     log: Log

@@ -1,15 +1,17 @@
 """Turns another tool's recording into a redacted cassette."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ..cassette.ids import ExchangeIds
 from ..cassette.model import Cassette, Closing, Exchange
 from ..errors import CassetteError
+from ..passing import is_http_url
 from ..redaction.redactor import Redactor
-from ..text import plural
-from .draft import Draft, is_http_url
+from ..text import first_few, plural
+from .draft import Draft
 from .filtered import marks_left, with_marks_filled, with_our_placeholders
 from .formats import read_draft
 
@@ -19,20 +21,21 @@ _STEPS_NAMED = 8
 def import_cassette(
     path: Path,
     environment: Mapping[str, str],
+    patterns: Sequence[re.Pattern[str]] = (),
     *,
-    redactor: Redactor | None = None,
     warn: Callable[[str], None] | None = None,
     fills: Mapping[str, str] | None = None,
 ) -> Cassette:
     """Read a recording.
 
-    `redactor` replaces one made from `environment`. `warn` is told what the source lacks. `fills`
-    has the values for marks such as `<API_BASE>` in its URLs.
+    `warn` is told what the source lacks. `fills` has the values for marks such as `<API_BASE>` in
+    its URLs.
     """
     draft = read_draft(path)
     if not draft.exchanges:
         raise CassetteError(f"cannot import {path}: it holds no HTTP exchange")
-    redactor = redactor or Redactor(environment)
+    # A redactor remembers secrets, and one file's must not change another's cassette.
+    redactor = Redactor(environment, patterns)
     filled = [_with_marks_replaced(exchange, fills or {}) for exchange in draft.exchanges]
     exchanges = _with_ids(_redacted(filled, redactor))
     if warn:
@@ -76,15 +79,8 @@ def _warnings(draft: Draft, exchanges: tuple[Exchange, ...]) -> Iterator[str]:
             flaw = f"the URL holds the source's <{mark}>. To replay it, add --fill {mark}=VALUE"
             flaws.setdefault(flaw, []).append(step)
     for flaw, steps in flaws.items():
-        yield f"{_name_steps(steps)}: {flaw}"
+        noun = "step" if len(steps) == 1 else "steps"
+        yield f"{noun} {first_few(steps, _STEPS_NAMED)}: {flaw}"
     for reason, count in draft.skipped.items():
         yield f"left out {plural(count, 'item')}: {reason}"
-
-
-def _name_steps(steps: list[int]) -> str:
-    if len(steps) == 1:
-        return f"step {steps[0]}"
-    numbers = ", ".join(map(str, steps[:_STEPS_NAMED]))
-    if len(steps) > _STEPS_NAMED:
-        return f"steps {numbers} and {len(steps) - _STEPS_NAMED} more"
-    return f"steps {numbers}"
+    yield from draft.notes

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from ..errors import LimitError
-from .bounds import DEPTH
+from .bounds import check_depth
 from .yamltree import Tree
 
 OPENING = re.compile(rb"([0-9]{1,12}):")
@@ -16,8 +16,7 @@ def values(data: bytes) -> list[Tree]:
 
 
 def _sequence(data: bytes, start: int, end: int, depth: int) -> Iterator[Tree]:
-    if depth > DEPTH:
-        raise LimitError(f"it is nested deeper than the limit of {DEPTH} levels")
+    check_depth(depth)
     while start < end:
         opening = OPENING.match(data, start, end)
         if not opening or (stop := opening.end() + int(opening[1])) >= end:
@@ -37,10 +36,8 @@ def _value(data: bytes, start: int, stop: int, depth: int) -> Tree:
             keys = (k.decode("latin-1") if isinstance(k, bytes) else str(k) for k in items[::2])
             return dict(zip(keys, items[1::2], strict=True))
     elif kind in _SCALARS:
-        try:
+        with suppress(ValueError):
             return _SCALARS[kind](data[start:stop])
-        except ValueError:
-            pass
     raise ValueError(f"the flow data is damaged at byte {start}")
 
 

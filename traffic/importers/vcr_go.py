@@ -6,12 +6,12 @@ from urllib.parse import parse_qsl, urlencode
 from ..cassette.model import Exchange, Header, header
 from .bodies import FORM
 from .draft import Draft
-from .fields import AnyHeaders, Content, Many, Shape, Status, Text
+from .fields import AnyHeaders, Content, ForeignModel, Many, Status, Text, VcrFile
 from .source import Source
 from .yamltree import Tree
 
 
-class _Request(Shape):
+class _Request(ForeignModel):
     method: Text
     url: Text
     headers: AnyHeaders = ()
@@ -28,19 +28,10 @@ class _Request(Shape):
         return fields
 
 
-class _Response(Shape):
+class _Response(ForeignModel):
     code: Status
     headers: AnyHeaders = ()
     body: Content = b""
-
-
-class _Interaction(Shape):
-    request: _Request
-    response: _Response
-
-
-class _File(Shape):
-    interactions: Many[_Interaction]
 
 
 def recognises(tree: Tree) -> bool:
@@ -53,7 +44,7 @@ def recognises(tree: Tree) -> bool:
 
 def read(source: Source) -> Draft:
     draft = Draft(Header(source="go-vcr"))
-    for interaction in _File.model_validate(source.tree).interactions:
+    for interaction in VcrFile[_Request, _Response].model_validate(source.tree).interactions:
         asked, answer = interaction.request, interaction.response
         headers, body = asked.headers, asked.body
         kind = header(headers, "content-type")

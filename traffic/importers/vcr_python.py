@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any, cast
 from urllib.parse import urlencode
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import AliasChoices, Field
 
 from ..cassette.editing import without_checksums
 from ..cassette.model import Exchange, Header, header
 from ..wire import jsontree
 from .draft import Draft
-from .fields import AnyHeaders, Many, Shape, Status, Text
+from .fields import STATUS_PLACES, AnyHeaders, ForeignModel, Status, Text, VcrFile
 from .source import Source
 from .yamltree import Tree
 
 
-class _Message(Shape):
+class _Message(ForeignModel):
     headers: AnyHeaders = ()
     body: Any = Field(None, validation_alias=AliasChoices("body", "content", "_body"))
     parsed_body: Any = None
@@ -52,18 +52,7 @@ class _Request(_Message):
 
 
 class _Response(_Message):
-    status: Status = Field(
-        validation_alias=AliasChoices(AliasPath("status", "code"), "status_code", "status")
-    )
-
-
-class _Interaction(Shape):
-    request: _Request
-    response: _Response
-
-
-class _File(Shape):
-    interactions: Many[_Interaction]
+    status: Status = Field(validation_alias=STATUS_PLACES)
 
 
 def recognises(tree: Tree) -> bool:
@@ -75,7 +64,7 @@ def read(source: Source) -> Draft:
     if isinstance(tree, dict) and _has_two_lists(tree):
         tree = _as_interactions(tree["requests"], tree["responses"])
     draft = Draft(Header(source="vcrpy"))
-    for interaction in _File.model_validate(tree).interactions:
+    for interaction in VcrFile[_Request, _Response].model_validate(tree).interactions:
         asked, answer = interaction.request, interaction.response
         request = draft.request(asked.method, asked.uri, asked.headers, asked.content())
         headers = answer.headers

@@ -1,22 +1,26 @@
-"""Ruby's VCR, from version 2, in YAML or JSON."""
+"""Ruby's VCR, from version 2, in YAML or JSON, and its ports: Betamax and R's vcr."""
 
 import base64
 from contextlib import suppress
 from typing import Any
 
-from pydantic import AliasChoices, AliasPath, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from ..cassette.model import Exchange, Header
+from ..wire.compression import Inflater
 from .draft import Draft, http_date
-from .fields import AnyHeaders, Content, Many, Shape, Status, Text
+from .fields import STATUS_PLACES, AnyHeaders, Content, ForeignModel, Many, Status, Text
 from .source import Source
 from .yamltree import Tree
 
 
-class _Body(Shape):
+class _StoredBody(ForeignModel):
+    model_config = ConfigDict(extra="allow")
+
     encoding: Text | None = None
     string: Content = b""
     base64_string: Text | None = None
+    raw_gzip: Text | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -25,35 +29,47 @@ class _Body(Shape):
             return {"string": value}
         return value
 
-    def content(self) -> bytes:
-        if self.base64_string is not None:
+    def content(self) -> bytes | None:
+        """Return `None` if it is described and not kept, as R's `fields` and `on_disk` are."""
+        others = self.model_extra or {}
+        if self.base64_string:
             return base64.b64decode(self.base64_string)
+        if self.raw_gzip:
+            packed = base64.b64decode(self.raw_gzip)
+            # What R calls gzip has zlib's header.
+            return Inflater("gzip" if packed.startswith(b"\x1f\x8b") else "deflate").feed(packed)
+        if others.get("file") in (True, "yes"):  # Then `string` is a path.
+            return None
+        if not self.string and any(
+            value not in (None, False, "no", "", [], {}) for value in others.values()
+        ):
+            return None
         # The file is UTF-8 throughout, and `encoding` is what the text was in on the wire.
         with suppress(LookupError, ValueError):
             return self.string.decode().encode(self.encoding or "utf-8")
         return self.string
 
 
-class _Request(Shape):
+class _Request(ForeignModel):
     method: Text
     uri: Text
     headers: AnyHeaders = ()
-    body: _Body = _Body()
+    body: _StoredBody = _StoredBody()
 
 
-class _Response(Shape):
-    status: Status = Field(validation_alias=AliasChoices(AliasPath("status", "code"), "status"))
+class _Response(ForeignModel):
+    status: Status = Field(validation_alias=STATUS_PLACES)
     headers: AnyHeaders = ()
-    body: _Body = _Body()
+    body: _StoredBody = _StoredBody()
 
 
-class _Interaction(Shape):
+class _Interaction(ForeignModel):
     request: _Request
     response: _Response
     recorded_at: Text | None = None
 
 
-class _File(Shape):
+class _File(ForeignModel):
     http_interactions: Many[_Interaction]
 
 

@@ -15,7 +15,7 @@ import yaml
 from ..errors import LimitError
 from ..limits import MIB
 from ..wire import jsontree
-from .bounds import ALIASED_BYTES, DEPTH
+from .bounds import ALIASED_BYTES, check_depth
 
 type Tree = bool | int | float | str | bytes | list[Tree] | dict[str, Tree] | None
 
@@ -32,7 +32,7 @@ class Attributes(dict[str, Tree]):
 
 
 @dataclass(slots=True)
-class _Node:
+class _Measured:
     value: Tree
     size: int
     height: int = 0
@@ -44,16 +44,16 @@ class _Container:
 
     anchor: str | None
     mapping: type[dict[str, Tree]] | None
-    items: list[_Node] = field(default_factory=list[_Node])
+    items: list[_Measured] = field(default_factory=list[_Measured])
 
-    def close(self) -> _Node:
+    def close(self) -> _Measured:
         values = [item.value for item in self.items]
         size = _NODE_BYTES + sum(item.size for item in self.items)
         height = 1 + max((item.height for item in self.items), default=0)
         if self.mapping is None:
-            return _Node(values, size, height)
+            return _Measured(values, size, height)
         pairs = zip(values[::2], values[1::2], strict=True)
-        return _Node(self.mapping((_key(key), value) for key, value in pairs), size, height)
+        return _Measured(self.mapping((_key(key), value) for key, value in pairs), size, height)
 
 
 def loads(data: bytes) -> Tree:
@@ -70,24 +70,24 @@ def loads(data: bytes) -> Tree:
 
 def _build(events: Any) -> Tree:
     stack = [_Container(None, None)]
-    anchors: dict[str, _Node] = {}
+    anchors: dict[str, _Measured] = {}
     aliased = 0
     for event in events:
         kind, anchor = type(event).__name__, getattr(event, "anchor", None)
         if kind in ("MappingStartEvent", "SequenceStartEvent"):
             mapping = Attributes if "python/object" in (event.tag or "") else dict[str, Tree]
             stack.append(_Container(anchor, mapping if kind == "MappingStartEvent" else None))
-            _check_depth(len(stack))
+            check_depth(len(stack))
             continue
         if kind == "ScalarEvent":
-            node = _Node(_scalar(event), _NODE_BYTES + len(event.value))
+            node = _Measured(_scalar(event), _NODE_BYTES + len(event.value))
         elif kind in ("MappingEndEvent", "SequenceEndEvent"):
             anchor, node = stack[-1].anchor, stack.pop().close()
         elif kind == "AliasEvent":
             if anchor not in anchors:
                 raise ValueError(f"the alias at line {event.start_mark.line + 1} has no value")
             node = anchors[event.anchor]
-            _check_depth(len(stack) + node.height)
+            check_depth(len(stack) + node.height)
             if (aliased := aliased + node.size) > ALIASED_BYTES:
                 raise LimitError(f"its aliases expand past the limit of {ALIASED_BYTES // MIB} MiB")
         else:
@@ -99,11 +99,6 @@ def _build(events: Any) -> Tree:
     if len(documents) > 1:
         raise ValueError("it holds more than one YAML document")
     return documents[0] if documents else None
-
-
-def _check_depth(depth: int) -> None:
-    if depth > DEPTH:
-        raise LimitError(f"it is nested deeper than the limit of {DEPTH} levels")
 
 
 def _scalar(event: Any) -> Tree:
@@ -134,4 +129,4 @@ def _key(key: Tree) -> str:
         case list() | dict():
             raise ValueError("a mapping's key is not text")
         case _:
-            return jsontree.dumps(key).decode()
+            return jsontree.text(key)

@@ -1,10 +1,12 @@
 """Anthropic Messages, from Anthropic or through Vertex AI."""
 
 import re
-from dataclasses import dataclass, field
 
 from ..wire.jsontree import Json
+from .anthropic_reply import write_reply
 from .billing import billing, with_stated_cost
+from .events import with_pieces
+from .layout import Layout
 from .parts import Parts
 from .provider import ApiRequest, DecodeCache, Provider
 from .shapes import (
@@ -55,69 +57,55 @@ def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
     system, messages = cache.conversation(_read_message, items(body, "messages"), instructions)
     on_vertex = _VERTEX_PATH.search(request.path)
     model = on_vertex[1] if on_vertex else string(body, "model")
-    return Prompt(model, system, messages, cache.each(_read_tool, items(body, "tools")))
+    return Prompt(model, system, messages, cache.each(read_tool, items(body, "tools")))
 
 
 def read_reply(events: list[Object]) -> Reply:
-    stream = _Stream()
-    for event in events:
-        stream.add(event)
-    parts = _read_content(stream.content())
+    message, usage = _message_and_usage(events)
+    parts = _read_content([*items(message, "content"), *_streamed_blocks(events)])
     reply = Reply(
-        id=string(stream.message, "id"),
-        model=string(stream.message, "model"),
-        message=parts.as_reply(),
-        usage=_read_usage(stream.usage).or_none(),
-        hosted_calls=tuple(parts.hosted_calls),
-        hosted_results=tuple(parts.hosted_results),
-        billing=_read_billing(stream.usage, parts.hosted_calls),
-        extra_usage=_read_extra_usage(stream.usage),
+        id=string(message, "id"),
+        model=string(message, "model"),
+        usage=_read_usage(usage).or_none(),
+        billing=_read_billing(usage, parts.hosted_calls),
+        extra_usage=_read_extra_usage(usage),
     )
-    return with_stated_cost(reply, stream.usage)
+    return with_stated_cost(parts.in_reply(reply), usage)
 
 
-@dataclass(slots=True)
-class _Stream:
-    """Puts a streamed message together. A plain answer is a stream of one event."""
-
-    message: Object = field(default_factory=dict[str, Json])
-    usage: Object = field(default_factory=dict[str, Json])
-    _blocks: dict[int | None, Object] = field(default_factory=dict[int | None, Object])
-    _pieces: dict[tuple[int | None, str], list[str]] = field(
-        default_factory=dict[tuple[int | None, str], list[str]]
-    )
-
-    def add(self, event: Object) -> None:
-        kind, index = text(event, "type"), count(event, "index")
-        if kind == "message_start" or "content" in event:
-            self.message = obj(event, "message") or event
-            self.usage = dict(obj(self.message, "usage"))
-        elif kind == "message_delta":
+def _message_and_usage(events: list[Object]) -> tuple[Object, Object]:
+    """Read a stream's start and its counts. A plain answer is a stream of one event."""
+    message: Object = {}
+    usage: Object = {}
+    for event in events:
+        if event.get("type") == "message_start" or "content" in event:
+            message = obj(event, "message") or event
+            usage = dict(obj(message, "usage"))
+        elif event.get("type") == "message_delta":
             # These counts are totals so far: they replace the earlier ones.
-            for key, value in obj(event, "usage").items():
-                if value is not None:
-                    self.usage[key] = value
-        elif kind == "content_block_start":
-            self._blocks[index] = dict(obj(event, "content_block"))
-            for key in _DELTA_KEYS.values():
-                self._pieces.pop((index, key), None)
-        elif kind == "content_block_delta" and index in self._blocks:
+            usage |= {key: value for key, value in obj(event, "usage").items() if value is not None}
+    return message, usage
+
+
+def _streamed_blocks(events: list[Object]) -> list[Json]:
+    blocks: dict[int | None, Object] = {}
+    pieces: dict[int | None, dict[str, list[str]]] = {}
+    for event in events:
+        kind, index = text(event, "type"), count(event, "index")
+        if kind == "content_block_start":
+            blocks[index], pieces[index] = obj(event, "content_block"), {}
+        elif kind == "content_block_delta" and index in blocks:
             for delta_key, key in _DELTA_KEYS.items():
                 if piece := string(event, "delta", delta_key):
-                    start = [text(self._blocks[index], key)]
-                    self._pieces.setdefault((index, key), start).append(piece)
-
-    def content(self) -> list[Json]:
-        for (index, key), pieces in self._pieces.items():
-            self._blocks[index][key] = "".join(pieces)
-        return [*items(self.message, "content"), *self._blocks.values()]
+                    pieces[index].setdefault(key, [text(blocks[index], key)]).append(piece)
+    return [with_pieces(block, pieces[index]) for index, block in blocks.items()]
 
 
 def _read_system(value: Json) -> str:
     return _read_content(value).as_message("system").text
 
 
-def _read_tool(value: Json) -> Tool:
+def read_tool(value: Json) -> Tool:
     name = first_string(value, ("name", "mcp_server_name", "type")) or ""
     return Tool(name, string(value, "description"), at(value, "input_schema"))
 
@@ -159,10 +147,9 @@ def _read_call(block: Json) -> ToolCall:
 def _read_hosted_result(block: Json) -> ToolResult:
     content = at(block, "content")
     failed = at(block, "is_error") is True or text(content, "type").endswith("_error")
-    lines: list[str] = []
-    for part in items(content):
-        # A search result is mostly encrypted, so its address says the most.
-        lines.append(first_string(part, ("text", "url", "error_code")) or as_text(part))
+    # A search result is mostly encrypted, so its address says the most.
+    telling = ("text", "url", "error_code")
+    lines = [first_string(part, telling) or as_text(part) for part in items(content)]
     return ToolResult(string(block, "tool_use_id"), None, "\n".join(lines), failed)
 
 
@@ -200,4 +187,32 @@ def _read_billing(raw: Json, hosted_calls: list[ToolCall]) -> Billing:
     )
 
 
-PROVIDER = Provider("anthropic", recognises, read_prompt, read_reply)
+LAYOUT = Layout(
+    top={"system": "system prompt", "messages": "history", "tools": "tools"},
+    keys={
+        "tool_use_id": "call ID",
+        "input": "arguments",
+        "thinking": "signed",
+        "signature": "signature",
+    },
+    types={
+        **dict.fromkeys(["text", "image", "document"], "message"),
+        "tool_use": "tool call",
+        "tool_result": "tool result",
+        "*_tool_use": "hosted tool",
+        "*_tool_result": "hosted tool",
+    },
+)
+PROVIDER = Provider(
+    "anthropic",
+    recognises,
+    read_prompt,
+    read_reply,
+    LAYOUT,
+    write_reply=write_reply,
+    result_form="blocks",
+    lacks=("seed", "frequency_penalty", "presence_penalty"),
+    model_in_path=(_VERTEX_PATH,),
+    endpoint=re.compile(r"(/v1)?/messages$"),
+    key_header="x-api-key",
+)

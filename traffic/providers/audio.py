@@ -1,7 +1,5 @@
 """OpenAI's endpoints for speech, transcription and translation, and the vendors that speak them."""
 
-from dataclasses import replace
-
 from . import openai_chat
 from .billing import billing, media_tokens, with_stated_cost
 from .parts import Parts
@@ -16,7 +14,7 @@ def recognises(request: ApiRequest) -> bool:
 
 
 def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
-    request = replace(request, body=request.fields())
+    request = request.with_upload()
     body = request.body
     if request.path.endswith("/speech"):
         message = Message("user", text(body, "input"))
@@ -35,8 +33,8 @@ def read_reply(events: list[Object]) -> Reply:
     units = media_tokens(raw)
     if usage is None:
         units["audio_seconds"] = amount(raw, "seconds") or amount(latest(events, "duration"))
-    reply = Reply(message=parts.as_reply(), usage=usage, billing=billing(units))
-    return with_stated_cost(reply, raw)
+    reply = Reply(usage=usage, billing=billing(units))
+    return with_stated_cost(parts.in_reply(reply), raw)
 
 
 def _count_characters(request: ApiRequest) -> dict[str, float]:

@@ -4,7 +4,8 @@ import re
 
 from ..wire.jsontree import Json
 from .billing import billing
-from .parts import Parts
+from .layout import Layout
+from .parts import MEDIA, Parts
 from .provider import ApiRequest, DecodeCache, Provider
 from .shapes import (
     Object,
@@ -23,7 +24,6 @@ from .shapes import (
 from .step import Attachment, Message, Prompt, Reply, Tool, ToolCall, Usage
 
 _PATH = re.compile(r"/model/(.+)/converse(?:-stream)?$")
-_ATTACHMENT_KINDS = {"image": "image", "video": "video", "audio": "audio", "document": "file"}
 
 
 def recognises(request: ApiRequest) -> bool:
@@ -45,18 +45,14 @@ def read_reply(events: list[Object]) -> Reply:
     _add_stream(events, parts)
     # A stream has under `metadata` what a plain answer has at the top.
     summaries = [obj(event, "metadata") or event for event in events]
-    return Reply(
-        message=parts.as_reply(),
-        usage=_read_usage(latest(events, "usage") or latest(summaries, "usage")),
-        hosted_calls=tuple(parts.hosted_calls),
-        hosted_results=tuple(parts.hosted_results),
-        billing=billing(
-            {},
-            has_unknown_fee=bool(parts.hosted_calls),
-            service_tier=latest(summaries, "serviceTier", "type"),
-            latency=latest(summaries, "performanceConfig", "latency"),
-        ),
+    usage = read_usage(latest(events, "usage") or latest(summaries, "usage"))
+    charged = billing(
+        {},
+        has_unknown_fee=bool(parts.hosted_calls),
+        service_tier=latest(summaries, "serviceTier", "type"),
+        latency=latest(summaries, "performanceConfig", "latency"),
     )
+    return parts.in_reply(Reply(usage=usage, billing=charged))
 
 
 def _add_stream(events: list[Object], parts: Parts) -> None:
@@ -101,7 +97,7 @@ def _read_content(value: Json) -> Parts:
             _add_call(use, parts)
         if result := obj(block, "toolResult"):
             _add_result(result, parts)
-        for key, kind in _ATTACHMENT_KINDS.items():
+        for key, kind in MEDIA.items():
             if source := obj(block, key, "source"):
                 where = string(source, "s3Location", "uri") or string(source, "bytes")
                 parts.attachments.append(Attachment(kind, where))
@@ -110,38 +106,54 @@ def _read_content(value: Json) -> Parts:
 
 def _add_call(use: Object, parts: Parts) -> None:
     call = ToolCall(string(use, "toolUseId"), text(use, "name"), arguments(use.get("input")))
-    if use.get("type") == "server_tool_use":
-        parts.hosted_calls.append(call)
-    else:
-        parts.calls.append(call)
+    calls = parts.hosted_calls if use.get("type") == "server_tool_use" else parts.calls
+    calls.append(call)
 
 
 def _add_result(raw: Object, parts: Parts) -> None:
     content = _read_content(raw.get("content"))
     result = content.as_result(string(raw, "toolUseId"), None, raw.get("status") == "error")
-    if raw.get("type"):  # Only the result of a hosted tool has one.
-        parts.hosted_results.append(result)
-    else:
-        parts.results.append(result)
+    # Only the result of a hosted tool has a type.
+    results = parts.hosted_results if raw.get("type") else parts.results
+    results.append(result)
 
 
-def _read_usage(raw: Json) -> Usage | None:
-    reads = first_known(count(raw, "cacheReadInputTokens"), count(raw, "cacheReadInputTokenCount"))
-    writes = first_known(
-        count(raw, "cacheWriteInputTokens"), count(raw, "cacheWriteInputTokenCount")
-    )
+def read_usage(raw: Json) -> Usage | None:
+    reads, writes = _count(raw, "cacheReadInput"), _count(raw, "cacheWriteInput")
     kept_for_an_hour = [
         count(detail, "inputTokens")
         for detail in items(raw, "cacheDetails")
         if at(detail, "ttl") == "1h"
     ]
     return Usage(
-        input=add_counts(count(raw, "inputTokens"), reads, writes),
-        output=count(raw, "outputTokens"),
+        input=add_counts(_count(raw, "input"), reads, writes),
+        output=_count(raw, "output"),
         cached=reads,
         cache_writes=writes,
         cache_writes_1h=first_known(*kept_for_an_hour),
     ).or_none()
 
 
-PROVIDER = Provider("bedrock-converse", recognises, read_prompt, read_reply)
+def _count(raw: Json, name: str) -> int | None:
+    """Read a count of tokens. InvokeModel and Nova end its name in another way."""
+    return first_known(count(raw, f"{name}Tokens"), count(raw, f"{name}TokenCount"))
+
+
+LAYOUT = Layout(
+    top={"toolConfig": "tools", "toolConfig.tools": "tools"},
+    keys={
+        "toolUse": "tool call",
+        "toolResult": "tool result",
+        "toolUseId": "call ID",
+        "reasoningContent": "signed",
+    },
+)
+PROVIDER = Provider(
+    "bedrock-converse",
+    recognises,
+    read_prompt,
+    read_reply,
+    LAYOUT,
+    model_in_path=(_PATH,),
+    endpoint=_PATH,
+)

@@ -6,11 +6,11 @@ The family is told by the body's shape, because an inference profile's ARN does 
 import re
 from dataclasses import replace
 
-from ..wire.jsontree import Json
 from . import anthropic, bedrock_converse, cohere, openai_chat
+from .layout import Layout
 from .parts import Parts
 from .provider import ApiRequest, DecodeCache, Provider
-from .shapes import Object, add_counts, at, count, first_known, items, latest, obj, string, text
+from .shapes import Object, at, count, first_known, items, latest, obj, string, text
 from .step import Prompt, Reply, Usage
 
 PATH = re.compile(r"/model/(.+)/invoke(?:-with-response-stream)?$")
@@ -29,8 +29,9 @@ def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
 
 def read_reply(events: list[Object]) -> Reply:
     reply = _read_reply_of_family(events)
-    metrics = latest(events, "amazon-bedrock-invocationMetrics")
-    return replace(reply, usage=reply.usage or _read_metrics(metrics) or _read_own_counts(events))
+    # Bedrock adds these counts to the last event of a stream.
+    metrics = bedrock_converse.read_usage(latest(events, "amazon-bedrock-invocationMetrics"))
+    return replace(reply, usage=reply.usage or metrics or _read_own_counts(events))
 
 
 def _read_prompt_of_family(request: ApiRequest, cache: DecodeCache) -> Prompt:
@@ -60,10 +61,8 @@ def _with_delta(event: Object) -> Object:
     """Move the pieces that Mistral streams under `message` to `delta`, where others have them."""
     if event.get("object") != "chat.completion.chunk":
         return event
-    choices: list[Json] = []
-    for choice in map(obj, items(event, "choices")):
-        choices.append({"delta": choice.get("message"), **choice})
-    return {**event, "choices": choices}
+    choices = map(obj, items(event, "choices"))
+    return {**event, "choices": [{"delta": choice.get("message"), **choice} for choice in choices]}
 
 
 def _read_plain_prompt(body: Object, cache: DecodeCache) -> Prompt:
@@ -78,30 +77,12 @@ def _read_plain_reply(events: list[Object]) -> Reply:
     whole = obj(latest(events, "response"))
     parts = Parts()
     for event in [whole] if whole else events:
-        result = _first_result(event)
+        results = [result for key in _LISTS_OF_RESULTS for result in items(event, key)]
+        result = results[0] if results else event
         for key in _TEXT_KEYS:
             parts.texts.append(text(obj(result, "data") or result, key))
         parts.calls += cohere.read_v1_calls(event)
-    return Reply(id=string(latest(events, "id")), message=parts.as_reply())
-
-
-def _first_result(event: Object) -> Json:
-    for key in _LISTS_OF_RESULTS:
-        if results := items(event, key):
-            return results[0]
-    return event
-
-
-def _read_metrics(metrics: Json) -> Usage | None:
-    """Read the counts that Bedrock adds to the last event of a stream."""
-    reads = count(metrics, "cacheReadInputTokenCount")
-    writes = count(metrics, "cacheWriteInputTokenCount")
-    return Usage(
-        input=add_counts(count(metrics, "inputTokenCount"), reads, writes),
-        output=count(metrics, "outputTokenCount"),
-        cached=reads,
-        cache_writes=writes,
-    ).or_none()
+    return parts.in_reply(Reply(id=string(latest(events, "id"))))
 
 
 def _read_own_counts(events: list[Object]) -> Usage | None:
@@ -117,4 +98,13 @@ def _read_own_counts(events: list[Object]) -> Usage | None:
     ).or_none()
 
 
-PROVIDER = Provider("bedrock-invoke", recognises, read_prompt, read_reply)
+LAYOUT = cohere.LAYOUT | Layout(top={"inputText": "message"})
+PROVIDER = Provider(
+    "bedrock-invoke",
+    recognises,
+    read_prompt,
+    read_reply,
+    LAYOUT,
+    model_in_path=(PATH,),
+    endpoint=PATH,
+)

@@ -1,9 +1,11 @@
 """Cohere's chat. Version 2 is close to OpenAI's; version 1 is also what Bedrock speaks for it."""
 
+import re
 from dataclasses import replace
 
 from ..wire.jsontree import Json
 from . import openai_chat
+from .layout import Layout
 from .parts import Parts
 from .provider import ApiRequest, DecodeCache, Provider
 from .shapes import Object, arguments, at, count, error_in, items, latest, obj, string, text
@@ -86,7 +88,7 @@ def _read_v1_reply(events: list[Object]) -> Reply:
             given = {"query": at(search, "search_query", "text")}
             parts.hosted_calls.append(ToolCall(None, text(search, "connector", "id"), given))
     reply_id = string(latest(events, "response_id")) or string(latest(events, "generation_id"))
-    reply = Reply(reply_id, message=parts.as_reply(), hosted_calls=tuple(parts.hosted_calls))
+    reply = parts.in_reply(Reply(reply_id))
     if any(event.get("is_finished") is False for event in events):
         reply = replace(reply, finish=None if latest(events, "finish_reason") else "unfinished")
     return _with_usage(reply, latest(events, "meta"))
@@ -110,11 +112,10 @@ def _read_v2_reply(events: list[Object]) -> Reply:
     parts.calls = calls.finish()
     reply = Reply(
         id=string(latest(events, "id")),
-        message=parts.as_reply(),
         error=error_in(changes[-1]),
         finish_reason=string(latest(changes, "finish_reason")),
     )
-    return _with_usage(reply, latest(changes, "usage"))
+    return _with_usage(parts.in_reply(reply), latest(changes, "usage"))
 
 
 def _with_usage(reply: Reply, raw: Json) -> Reply:
@@ -134,4 +135,20 @@ def _with_usage(reply: Reply, raw: Json) -> Reply:
     return replace(reply, usage=usage.or_none(), billing=billing)
 
 
-PROVIDER = Provider("cohere", recognises, read_prompt, read_reply)
+LAYOUT = Layout(
+    top={
+        "preamble": "system prompt",
+        "chat_history": "history",
+        "message": "message",
+        "tool_results": "tool result",
+    },
+    keys={
+        "tool_results.call": "tool call",
+        "tool_results.outputs": "tool result",
+        "tool_calls.parameters": "arguments",
+        "call.parameters": "arguments",
+    },
+)
+PROVIDER = Provider(
+    "cohere", recognises, read_prompt, read_reply, LAYOUT, endpoint=re.compile(r"/v\d/chat$")
+)

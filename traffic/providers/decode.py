@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from ..cassette.model import Exchange, Request, Response, header
 from . import (
@@ -19,9 +20,11 @@ from . import (
     openai_chat,
     openai_responses,
     rerank,
+    spans,
 )
 from .events import events_of
 from .finish import with_finish
+from .layout import Layout
 from .lookalikes import looks_like_a_model_call
 from .openai_sockets import ModelSockets
 from .provider import ApiRequest, DecodeCache, Provider
@@ -30,6 +33,7 @@ from .step import Api, Prompt, Reply, Step, Usage
 
 # The first provider that recognises a request reads it.
 PROVIDERS = (
+    spans.PROVIDER,
     anthropic.PROVIDER,
     ollama.PROVIDER,
     cohere.PROVIDER,
@@ -46,13 +50,32 @@ PROVIDERS = (
     mcp.PROVIDER,
 )
 
+# Gateways take these shapes at any address, and many other APIs copy them.
+_WIDESPREAD = (
+    openai_chat.LAYOUT
+    | anthropic.LAYOUT
+    | openai_responses.LAYOUT
+    | gemini.LAYOUT
+    | bedrock_converse.LAYOUT
+)
+
 _TIER_HEADERS = ("x-amzn-bedrock-service-tier", "x-gemini-service-tier")
 
 
 def api_of(request: Request) -> Api | None:
     """Name the API of a request. Return `None` for plain HTTP, and for a WebSocket to a model."""
-    provider = _provider_of(ApiRequest.of(request))
+    provider = provider_of(ApiRequest.of(request))
     return provider.api if provider else None
+
+
+@cache
+def layout_of(*apis: Api | None) -> Layout:
+    """Return the layout of these APIs. Any other API is taken to have the widespread one."""
+    layout = _WIDESPREAD
+    for provider in PROVIDERS:
+        if provider.api in apis:
+            layout |= provider.layout
+    return layout
 
 
 class Decoder:
@@ -70,7 +93,7 @@ class Decoder:
 
     def prompt(self, request: Request) -> Prompt | None:
         asked = ApiRequest.of(request)
-        provider = _provider_of(asked)
+        provider = provider_of(asked)
         return provider.read_prompt(asked, self._cache) if provider else None
 
     def step(self, exchange: Exchange) -> Step | None:
@@ -78,10 +101,8 @@ class Decoder:
         if self.is_on_a_model_socket(exchange):
             return self._sockets.steps.get(exchange.id)
         request = ApiRequest.of(exchange.request)
-        if exchange.id in self._mcp_streams.listeners:
-            provider = mcp.PROVIDER
-        else:
-            provider = _provider_of(request)
+        is_listener = exchange.id in self._mcp_streams.listeners
+        provider = mcp.PROVIDER if is_listener else provider_of(request)
         if provider is None:
             return None
         prompt = provider.read_prompt(request, self._cache)
@@ -123,29 +144,19 @@ class Decoder:
         return _with_billing_from_elsewhere(reply, provider, request, response)
 
 
-def _provider_of(request: ApiRequest) -> Provider | None:
-    for provider in PROVIDERS:
-        if provider.recognises(request):
-            return provider
-    return None
+def provider_of(request: ApiRequest) -> Provider | None:
+    return next((provider for provider in PROVIDERS if provider.recognises(request)), None)
 
 
 def _first_error(events: list[Object]) -> str | None:
-    for event in events:
-        if error := error_in(event):
-            return error
-    return None
+    return next(filter(None, map(error_in, events)), None)
 
 
 def _http_error(response: Response, events: list[Object]) -> str | None:
     if response.status < 400:
         return None
-    if error := _first_error(events):
-        return error
-    for key in ("message", "Message", "detail"):
-        if message := string(latest(events, key)):
-            return message
-    return f"HTTP {response.status}"
+    messages = (string(latest(events, key)) for key in ("message", "Message", "detail"))
+    return _first_error(events) or next(filter(None, messages), f"HTTP {response.status}")
 
 
 def _usage_in_headers(response: Response) -> Usage | None:

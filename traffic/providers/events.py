@@ -14,6 +14,11 @@ def events_of(body: bytes) -> list[Object]:
     return sse.objects(body)
 
 
+def with_pieces(item: Object, pieces: dict[str, list[str]]) -> Object:
+    """Complete an item with the texts that were streamed for its keys."""
+    return item | {key: "".join(texts) for key, texts in pieces.items()}
+
+
 def _event_of_aws_frame(frame: eventstream.Frame) -> Object:
     headers = eventstream.text_headers(frame)
     payload = obj(jsontree.container(frame.payload))

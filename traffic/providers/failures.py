@@ -27,6 +27,10 @@ _WORD_THAT_VARIES = re.compile(r"""\S*\d\S*|'[^']*'|"[^"]*"|`[^`]*`""")
 _ABOUT_THE_THING = (404, 409, 410, 422)
 _BAD_STATUS = re.compile(r"(?i)[45]\d\d|error|\w*denied|unauthori[sz]ed|forbidden")
 _BAD_KEY = re.compile(rb"API_KEY_INVALID|API key not valid|API key expired")
+_NO_SUCH_MODEL = re.compile(
+    rb"(?i)model_not_found|DeploymentNotFound|model identifier is invalid"
+    rb"|(invalid|unknown) model|is not a valid model"
+)
 
 
 @dataclass(frozen=True)
@@ -76,13 +80,20 @@ def refuses_the_key(exchange: Exchange) -> bool:
     return response.status == 401 or (response.status == 403 and is_to_a_model(exchange.request))
 
 
+def lacks_the_model(response: Response, model: str) -> bool:
+    """Tell whether a server says that it has no such model. A 404 may be about a file, too."""
+    if response.status not in (400, 404):
+        return False
+    is_named = response.status == 404 and model.encode(errors="replace") in response.body
+    return is_named or _NO_SUCH_MODEL.search(response.body) is not None
+
+
 def _failure_of_a_tool(response: Response) -> Failure | None:
     status = response.status
     if status >= 400:
         is_an_answer = status in _ABOUT_THE_THING and not is_a_page(response)
-        return Failure(
-            f"got the status {status}", str(status), "request" if is_an_answer else "unknown"
-        )
+        blame = "request" if is_an_answer else "unknown"
+        return Failure(f"got the status {status}", str(status), blame)
     # JSON-RPC, GraphQL, Slack and Google Maps give their errors with the status 200.
     body = obj(jsontree.container(response.body)) or _reply_to_json_rpc(response)
     errors = [] if body.get("data") else items(body, "errors")

@@ -66,7 +66,12 @@ def with_finish(reply: Reply, events: list[Object], body: bytes) -> Reply:
         return replace(reply, finish="stop" if _reached_its_end(events, body) else "unfinished")
     if _FAILURE.fullmatch(reason.lower()):
         return replace(reply, error=f"the model's reply ended with {reason}")
-    return replace(reply, finish=_EARLY_ENDINGS.get(reason.lower(), "stop"))
+    return replace(reply, finish=ending_for(reason))
+
+
+def ending_for(reason: str | None) -> Finish:
+    """Tell what a provider's word for the end of a reply that did not fail stands for."""
+    return _EARLY_ENDINGS.get((reason or "").lower(), "stop")
 
 
 def _last_reason(events: list[Object]) -> str | None:
@@ -75,17 +80,11 @@ def _last_reason(events: list[Object]) -> str | None:
         for key in _LISTS_OF_CHOICES:
             holders += items(event, key)[:1]
         for holder in holders:
-            if reason := _reason_of_first_choice(holder):
-                return reason
-    return None
-
-
-def _reason_of_first_choice(holder: Json) -> str | None:
-    if count(holder, "index"):
-        return None
-    for place in _PLACES_OF_THE_REASON:
-        if reason := string(holder, *place):
-            return reason
+            if count(holder, "index"):  # Only the first choice counts.
+                continue
+            for place in _PLACES_OF_THE_REASON:
+                if reason := string(holder, *place):
+                    return reason
     return None
 
 

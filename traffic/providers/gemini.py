@@ -1,10 +1,13 @@
 """Gemini's generateContent, on the Gemini API and on Vertex AI."""
 
 import re
+from itertools import chain
 
 from ..limits import JSON_DEPTH
 from ..wire.jsontree import Json
 from .billing import billing, tokens_by_modality
+from .gemini_reply import write_reply
+from .layout import Layout
 from .parts import Parts
 from .provider import ApiRequest, DecodeCache, Provider
 from .shapes import (
@@ -58,37 +61,29 @@ def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
     body = request.body
     instructions = cache.one(_read_message, _field(body, "systemInstruction")).text
     system, messages = cache.conversation(_read_message, items(body, "contents"), instructions)
-    tools: list[Tool] = []
-    for group in cache.each(_read_tools, items(body, "tools")):
-        tools += group
+    tools = chain.from_iterable(cache.each(_read_tools, items(body, "tools")))
     path = _PATH.search(request.path)
     return Prompt(path[1] if path else None, system, messages, tuple(tools))
 
 
 def read_reply(events: list[Object]) -> Reply:
     candidates: list[Json] = []
-    content: list[Json] = []
     raw_usage: Json = None
     for event in events:
         if count(event, "usageMetadata", "promptTokenCount") is not None:
             raw_usage = event["usageMetadata"]
-        for candidate in items(event, "candidates"):
-            if not count(candidate, "index"):
-                candidates.append(candidate)
-                content += items(candidate, "content", "parts")
-    parts = _read_parts(content)
+        candidates += [each for each in items(event, "candidates") if not count(each, "index")]
+    parts = _read_parts([part for each in candidates for part in items(each, "content", "parts")])
     _add_grounding(candidates, parts)
     model = string(latest(events, "modelVersion"))
-    return Reply(
+    reply = Reply(
         id=string(latest(events, "responseId")),
         model=model,
-        message=parts.as_reply(),
         usage=_read_usage(raw_usage),
         error=_read_error(events, candidates),
-        hosted_calls=tuple(parts.hosted_calls),
-        hosted_results=tuple(parts.hosted_results),
         billing=_read_billing(raw_usage, model, parts.hosted_calls),
     )
+    return parts.in_reply(reply)
 
 
 def paid_searches(model: str | None, hosted_calls: list[ToolCall]) -> int | None:
@@ -177,10 +172,8 @@ def _add_hosted_part(part: Json, parts: Parts) -> None:
         parts.hosted_calls.append(ToolCall(string(code, "id"), "code_execution", given))
     elif result := at(part, "codeExecutionResult"):
         failed = text(result, "outcome") not in ("", "OUTCOME_OK")
-        output = text(result, "output")
-        parts.hosted_results.append(
-            ToolResult(string(result, "id"), "code_execution", output, failed)
-        )
+        ran = ToolResult(string(result, "id"), "code_execution", text(result, "output"), failed)
+        parts.hosted_results.append(ran)
     elif call := at(part, "toolCall"):
         name = string(call, "toolName") or text(call, "toolType").lower().removesuffix("_web")
         parts.hosted_calls.append(ToolCall(string(call, "id"), name, arguments(at(call, "args"))))
@@ -273,4 +266,31 @@ def _read_billing(raw: Json, model: str | None, hosted_calls: list[ToolCall]) ->
     )
 
 
-PROVIDER = Provider("gemini", recognises, read_prompt, read_reply)
+LAYOUT = Layout(
+    top={
+        "systemInstruction": "system prompt",
+        "system_instruction": "system prompt",
+        "contents": "history",
+    },
+    keys={
+        "parts": "content",
+        **dict.fromkeys(["functionCall", "function_call"], "tool call"),
+        **dict.fromkeys(["functionResponse", "function_response"], "tool result"),
+        **dict.fromkeys(["thoughtSignature", "thought_signature"], "signature"),
+        "args": "arguments",
+    },
+    roles={"model": "assistant"},
+)
+PROVIDER = Provider(
+    "gemini",
+    recognises,
+    read_prompt,
+    read_reply,
+    LAYOUT,
+    write_reply=write_reply,
+    result_form="object",
+    lacks=("frequency_penalty", "presence_penalty"),
+    model_in_path=(_PATH,),
+    endpoint=re.compile(r"/v1\w*/(models|projects|publishers)/.*"),
+    key_header="x-goog-api-key",
+)

@@ -10,7 +10,8 @@ from ..cassette.model import header
 from ..wire.jsontree import Json
 from . import gemini, openai_chat
 from .billing import billing, tokens_by_modality
-from .parts import Parts
+from .layout import Layout
+from .parts import MEDIA, Parts
 from .provider import ApiRequest, DecodeCache, Provider
 from .shapes import (
     Object,
@@ -28,7 +29,6 @@ from .shapes import (
 from .step import Attachment, Billing, Finish, Message, Prompt, Reply, ToolCall, ToolResult, Usage
 
 _STORED = re.compile(r"/interactions/[^/]+(/cancel)?$")
-_ATTACHMENT_KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
 _ROLES = {"model_output": "model", "thought": "model", "system_input": "system"}
 _FINISH_BY_STATUS: dict[str, Finish] = {
     "completed": "stop",
@@ -75,30 +75,24 @@ def read_reply(events: list[Object]) -> Reply:
     status = string(interaction, "status")
     errors = [string(error, "message") for error in items(interaction, "errors")]
     errors += map(error_in, steps)
-    model = string(interaction, "model")
-    return Reply(
+    reply = Reply(
         id=string(interaction, "id"),
-        model=model,
-        message=parts.as_reply(),
+        model=string(interaction, "model"),
         usage=_read_usage(at(interaction, "usage")),
         error=next(filter(None, errors), None),
         finish=_FINISH_BY_STATUS.get(status or ""),
         finish_reason=status,
-        hosted_calls=tuple(parts.hosted_calls),
-        hosted_results=tuple(parts.hosted_results),
         billing=_read_billing(interaction, parts.hosted_calls),
     )
+    return parts.in_reply(reply)
 
 
 def _operation(request: ApiRequest) -> str | None:
-    stored = _STORED.search(request.path)
     # Other services have interactions too.
     is_google = "googleapis.com/" in request.path or "/v1beta" in request.path
-    if not stored or not (is_google or header(request.http.headers, "x-goog-api-key")):
-        return None
-    if stored[1]:
-        return "cancel"
-    return "retrieve" if request.http.method == "GET" else None
+    if is_google or header(request.http.headers, "x-goog-api-key"):
+        return request.operation(_STORED)
+    return None
 
 
 def _after_the_input(steps: list[Json]) -> list[Json]:
@@ -130,9 +124,9 @@ def _add_item(item: Json, parts: Parts) -> None:
         parts.hosted_results.append(_read_result(item))
     elif kind == "thought":
         parts.thoughts += [text(each, "text") for each in items(item, "summary")]
-    elif kind in _ATTACHMENT_KINDS:
+    elif kind in MEDIA:
         source = first_string(item, ("uri", "data"))
-        parts.attachments.append(Attachment(_ATTACHMENT_KINDS[kind], source))
+        parts.attachments.append(Attachment(MEDIA[kind], source))
     else:
         parts.texts.append(text(item) or text(item, "text"))
         for child in items(item, "content"):
@@ -179,7 +173,7 @@ def _with_deltas(start: Object, deltas: list[Object]) -> Object:
             content.append(delta)
     if any(argument_pieces):
         step["arguments"] = "".join(argument_pieces)
-    if text(step, "type") in _ATTACHMENT_KINDS and content:
+    if text(step, "type") in MEDIA and content:
         step["type"] = "model_output"  # The attachment itself is in the delta.
     step["content"], step["summary"] = content, summary
     return step
@@ -213,4 +207,22 @@ def _read_billing(interaction: Object, hosted_calls: list[ToolCall]) -> Billing:
     )
 
 
-PROVIDER = Provider("gemini-interactions", recognises, read_prompt, read_reply)
+LAYOUT = Layout(
+    top={"previous_interaction_id": "earlier reply"},
+    types={
+        "system_input": "system prompt",
+        "user_input": "message",
+        "function_result": "tool result",
+        "*_call": "hosted tool",
+        "*_result": "hosted tool",
+    },
+)
+PROVIDER = Provider(
+    "gemini-interactions",
+    recognises,
+    read_prompt,
+    read_reply,
+    LAYOUT,
+    endpoint=re.compile(r"/v1\w*/interactions.*"),
+    key_header="x-goog-api-key",
+)

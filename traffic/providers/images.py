@@ -1,7 +1,5 @@
 """OpenAI's image endpoints, and the vendors that speak them."""
 
-from dataclasses import replace
-
 from . import openai_chat
 from .billing import billing, media_tokens, with_stated_cost
 from .parts import Parts
@@ -16,10 +14,8 @@ def recognises(request: ApiRequest) -> bool:
 
 
 def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
-    request = replace(request, body=request.fields())
-    attachments = ()
-    if not request.path.endswith("/generations"):
-        attachments = (Attachment("image"),)
+    request = request.with_upload()
+    attachments = () if request.path.endswith("/generations") else (Attachment("image"),)
     message = Message("user", text(request.body, "prompt"), attachments=attachments)
     return Prompt(openai_chat.read_model(request), messages=(message,))
 
@@ -37,12 +33,11 @@ def read_reply(events: list[Object]) -> Reply:
     units["output_image_tokens"] = units["output_image_tokens"] or usage.output
     reply = Reply(
         model=string(latest(events, "model")),
-        message=parts.as_reply(),
         usage=usage.or_none(),
         # A second model draws an SVG, and its tokens are listed apart.
         billing=billing(units, has_unknown_fee=bool(latest(events, "svg_usage"))),
     )
-    return with_stated_cost(reply, raw)
+    return with_stated_cost(parts.in_reply(reply), raw)
 
 
 PROVIDER = Provider("images", recognises, read_prompt, read_reply, is_conversation=False)

@@ -55,7 +55,27 @@ def read_reply(events: list[Object]) -> Reply:
             if result.is_error:
                 error = error or result.text or "the tool failed"
     tools = tuple(map(_read_tool, items(latest(events, "result", "tools"))))
-    return Reply(message=parts.as_reply(), error=error, tools=tools, needs_input=needs_input)
+    return parts.in_reply(Reply(error=error, tools=tools, needs_input=needs_input))
+
+
+def called_tool(request: Request) -> ToolCall | None:
+    """Return the call, if the request is one `tools/call`."""
+    questions = _questions_in(request)
+    if len(questions) != 1 or questions[0]["method"] != "tools/call":
+        return None
+    return _read_call(questions[0]).tool_calls[0]
+
+
+def tool_answer(request: Request, value: Json) -> Json:
+    """Answer a `tools/call` with this value. One that has a `content` list is the whole result."""
+    result = dict(obj(value))
+    if not isinstance(result.get("content"), list):
+        # A client asks for `structuredContent` if the tool has a schema. Servers wrap it so.
+        structured: Json = value if isinstance(value, dict) else {"result": value}
+        content: Json = [{"type": "text", "text": as_text(value)}]
+        result = {"content": content, "structuredContent": structured, "isError": False}
+    whole: Json = {"resultType": "complete", **result}
+    return {"jsonrpc": "2.0", "id": _questions_in(request)[0]["id"], "result": whole}
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +97,11 @@ class Streams:
         self._streams: list[_Stream] = []
         exchanges = list(exchanges)
         for exchange in exchanges:
-            if exchange.request.method == "GET":
-                self._add_stream(exchange)
+            if exchange.request.method == "GET" and (address := _address_of_stream(exchange)):
+                self.listeners.add(exchange.id)
+                events = sse.objects(exchange.response.body) if exchange.response else []
+                answers = {_id_of(event): event for event in events if _is_answer(event)}
+                self._streams.append(_Stream(address, answers))
         for exchange in exchanges:
             if self._streams and exchange.request.method != "GET":
                 self._claim_answers(exchange)
@@ -91,15 +114,6 @@ class Streams:
             if found:
                 return [questions[_id_of(answer)] | answer for answer in found]
         return []
-
-    def _add_stream(self, exchange: Exchange) -> None:
-        address = _address_of_stream(exchange)
-        if not address:
-            return
-        self.listeners.add(exchange.id)
-        events = sse.objects(exchange.response.body) if exchange.response else []
-        answers = {_id_of(event): event for event in events if _is_answer(event)}
-        self._streams.append(_Stream(address, answers))
 
     def _claim_answers(self, exchange: Exchange) -> None:
         for question in _questions_in(exchange.request):

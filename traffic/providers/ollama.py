@@ -1,5 +1,7 @@
 """Ollama's own chat and generate endpoints."""
 
+import re
+
 from ..wire.jsontree import Json
 from . import openai_chat
 from .parts import Parts
@@ -27,11 +29,8 @@ def read_reply(events: list[Object]) -> Reply:
     for event in events:
         _add_message(event.get("message") or event, parts)
     last = events[-1] if events else None
-    return Reply(
-        model=string(latest(events, "model")),
-        message=parts.as_reply(),
-        usage=Usage(count(last, "prompt_eval_count"), count(last, "eval_count")).or_none(),
-    )
+    usage = Usage(count(last, "prompt_eval_count"), count(last, "eval_count"))
+    return parts.in_reply(Reply(model=string(latest(events, "model")), usage=usage.or_none()))
 
 
 def _read_message(value: Json) -> Message:
@@ -57,4 +56,6 @@ def _read_images(value: Json) -> list[Attachment]:
     return [Attachment("image", string(image)) for image in items(value, "images")]
 
 
-PROVIDER = Provider("ollama", recognises, read_prompt, read_reply)
+PROVIDER = Provider(
+    "ollama", recognises, read_prompt, read_reply, endpoint=re.compile(r"/api/\w+$")
+)

@@ -1,10 +1,13 @@
 """OpenAI Chat Completions, the older Completions, and the vendors that speak them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..wire.jsontree import Json
 from .billing import billing, media_tokens, with_stated_cost
+from .layout import Layout
+from .openai_chat_reply import write_reply
 from .parts import Parts
 from .provider import ApiRequest, DecodeCache, Provider
 from .shapes import (
@@ -26,7 +29,8 @@ from .step import Attachment, Message, Prompt, Reply, Tool, ToolCall, Usage
 
 # `/v1/chat` is Writer's.
 _PATH_ENDS = ("/completions", "/invocations", ":rawPredict", ":streamRawPredict", "/v1/chat")
-_DEPLOYMENT = re.compile(r"/(?:deployments|engines|serving-endpoints)/([^/]+)/")
+DEPLOYMENT = re.compile(r"/(?:deployments|engines|serving-endpoints)/(?!chat/completions$)([^/]+)/")
+_ON_VERTEX = re.compile(r"/models/([^/]+):(?:streamR|r)awPredict$")
 _ATTACHMENT_KINDS = {
     "image_url": "image",
     "input_image": "image",
@@ -67,46 +71,43 @@ def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
 
 def read_reply(events: list[Object]) -> Reply:
     parts, calls, error = Parts(), StreamedCalls(), None
-    hosted = _HostedTools()
+    hosted: dict[object, ToolCall] = {}
     for event in events:
         error = error or string(event, "x_groq", "error")
-        hosted.note_event(event)
+        if _has_searched(event):
+            hosted["web_search"] = ToolCall(None, "web_search", {})
         for choice in items(event, "choices"):
             if count(choice, "index"):
                 continue
             error = error or error_in(choice)
             whole, delta = obj(choice, "message"), obj(choice, "delta")
             if whole and not delta:
-                parts, calls = Parts(), StreamedCalls()
-                for call in _calls_in(whole):
-                    calls.add_whole(call)
+                parts, calls = Parts(), StreamedCalls(_calls_in(whole))
             parts.texts.append(text(choice, "text"))
             _add_words(delta or whole, parts)
-            hosted.note_message(delta or whole)
+            hosted |= _hosted_calls_in(delta or whole)
             for piece in _calls_in(delta):
                 calls.add_piece(piece)
-    parts.calls = calls.finish()
+    parts.calls, parts.hosted_calls = calls.finish(), list(hosted.values())
     usage = latest(events, "usage") or latest(events, "x_groq", "usage")
     reply = Reply(
         id=string(latest(events, "id")),
         model=string(latest(events, "model")),
-        message=parts.as_reply(),
         usage=_read_usage(usage),
         error=error,
-        hosted_calls=tuple(hosted.calls.values()),
         billing=billing(
             media_tokens(usage),
             # This API does not say how often its hosted tools were charged for.
-            has_unknown_fee=bool(hosted.calls),
+            has_unknown_fee=bool(hosted),
             service_tier=latest(events, "service_tier"),
         ),
     )
-    return with_stated_cost(reply, usage)
+    return with_stated_cost(parts.in_reply(reply), usage)
 
 
 def read_model(request: ApiRequest) -> str | None:
     """Return the model that the body names, or else the deployment in the path."""
-    deployment = _DEPLOYMENT.search(request.path)
+    deployment = DEPLOYMENT.search(request.path)
     return string(request.body, "model") or (deployment[1] if deployment else None)
 
 
@@ -124,10 +125,7 @@ def read_message(value: Json) -> Message:
         output = read_tool_output(at(value, "content"))
         result = output.as_result(string(value, "tool_call_id"), string(value, "name"))
         return Message("tool", tool_results=(result,))
-    calls = StreamedCalls()
-    for call in _calls_in(value):
-        calls.add_whole(call)
-    parts = Parts(calls=calls.finish())
+    parts = Parts(calls=StreamedCalls(_calls_in(value)).finish())
     _add_words(value, parts)
     return parts.as_message(role)
 
@@ -205,35 +203,25 @@ def _calls_in(message: Json) -> list[Json]:
     return []
 
 
-class _HostedTools:
-    """Finds the tools that a vendor ran itself. This API has no item for them, only traces."""
+def _has_searched(event: Object) -> bool:
+    return bool(
+        event.get("citations")
+        or event.get("search_results")
+        or count(event, "usage", "server_tool_use", "web_search_requests")
+        or _MODEL_THAT_ALWAYS_SEARCHES.search(text(event, "model"))
+    )
 
-    def __init__(self) -> None:
-        self.calls: dict[object, ToolCall] = {}
 
-    def note_event(self, event: Object) -> None:
-        if (
-            event.get("citations")
-            or event.get("search_results")
-            or count(event, "usage", "server_tool_use", "web_search_requests")
-            or _MODEL_THAT_ALWAYS_SEARCHES.search(text(event, "model"))
-        ):
-            self._note("web_search")
-
-    def note_message(self, message: Object) -> None:
-        for annotation in items(message, "annotations"):
-            if text(annotation, "type") == "url_citation":
-                self._note("web_search")
-        for key, name in _WRITER_TOOLS.items():
-            if any(obj(message, key).values()):
-                self._note(name)
-        for tool in items(message, "executed_tools"):  # Groq. A stream names each twice.
-            name = string(tool, "name") or text(tool, "type")
-            call = ToolCall(None, name, arguments(at(tool, "arguments")))
-            self.calls[name, count(tool, "index")] = call
-
-    def _note(self, name: str) -> None:
-        self.calls[name] = ToolCall(None, name, {})
+def _hosted_calls_in(message: Object) -> Iterator[tuple[object, ToolCall]]:
+    """Find the tools that a vendor ran itself. This API has no item for them, only traces."""
+    if any(text(each, "type") == "url_citation" for each in items(message, "annotations")):
+        yield "web_search", ToolCall(None, "web_search", {})
+    for key, name in _WRITER_TOOLS.items():
+        if any(obj(message, key).values()):
+            yield name, ToolCall(None, name, {})
+    for tool in items(message, "executed_tools"):  # Groq. A stream names each twice.
+        name = string(tool, "name") or text(tool, "type")
+        yield (name, count(tool, "index")), ToolCall(None, name, arguments(at(tool, "arguments")))
 
 
 @dataclass(slots=True)
@@ -272,9 +260,11 @@ class _PartialCall:
 class StreamedCalls:
     """Puts together the tool calls that a stream delivers bit by bit."""
 
-    def __init__(self) -> None:
+    def __init__(self, whole: Iterable[Json] = ()) -> None:
         self._calls: list[_PartialCall] = []
         self._by_index: dict[int | None, _PartialCall] = {}
+        for call in whole:
+            self.add_whole(call)
 
     def add_whole(self, call: Json) -> None:
         self._calls.append(_PartialCall())
@@ -291,4 +281,36 @@ class StreamedCalls:
         return [call.finish() for call in self._calls]
 
 
-PROVIDER = Provider("openai-chat", recognises, read_prompt, read_reply)
+LAYOUT = Layout(
+    top={
+        "model": "model",
+        "messages": "history",
+        "prompt": "message",
+        "tools": "tools",
+        "functions": "tools",
+        "function_call": "tool choice",
+    },
+    keys={
+        "role": "role",
+        "type": "type",
+        "content": "content",
+        "name": "tool name",
+        "tool_name": "tool name",
+        "tool_calls": "tool call",
+        "function_call": "tool call",
+        "tool_call_id": "call ID",
+        "arguments": "arguments",
+    },
+    types=dict.fromkeys(["text", "audio", "video", *_ATTACHMENT_KINDS], "message"),
+    roles={"developer": "system", "function": "tool"},
+)
+PROVIDER = Provider(
+    "openai-chat",
+    recognises,
+    read_prompt,
+    read_reply,
+    LAYOUT,
+    write_reply=write_reply,
+    model_in_path=(DEPLOYMENT, _ON_VERTEX),
+    endpoint=re.compile(r"(/chat)?/completions$"),
+)

@@ -7,6 +7,9 @@ from ..wire import jsontree
 from ..wire.jsontree import Json
 from . import openai_chat
 from .billing import billing, media_tokens, with_stated_cost
+from .events import with_pieces
+from .layout import Layout
+from .openai_responses_reply import write_reply
 from .parts import Parts
 from .provider import ApiRequest, DecodeCache, Provider
 from .shapes import (
@@ -29,6 +32,7 @@ _STORED_CONVERSATION = re.compile(r"/conversations(?:/([^/]+)/items)?$")
 # Where the calls of built-in tools keep their arguments.
 _ARGUMENT_KEYS = ("arguments", "action", "actions", "operation", "input")
 _NAMED_ARGUMENTS = ("queries", "code", "revised_prompt")
+_RUN_BY_THE_CLIENT = ("function_call", "custom_tool_call", "local_shell_call")
 # The provider runs these. It also runs any other whose result is in the same response.
 _ALWAYS_HOSTED = (
     "mcp_call",
@@ -54,7 +58,7 @@ def recognises(request: ApiRequest) -> bool:
     if request.path.endswith(("/responses", "/responses/compact")):
         body = request.body
         return "model" in body or "input" in body or "id" in obj(body, "prompt")
-    return _operation(request) is not None
+    return request.operation(_STORED_RESPONSE) is not None
 
 
 def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
@@ -67,15 +71,13 @@ def read_prompt(request: ApiRequest, cache: DecodeCache) -> Prompt:
         messages=messages,
         tools=cache.each(openai_chat.read_tool, items(body, "tools")),
         previous_response_id=string(body, "previous_response_id"),
-        operation=_operation(request),
+        operation=request.operation(_STORED_RESPONSE),
         conversation=string(body, "conversation") or string(body, "conversation", "id"),
     )
 
 
 def read_reply(events: list[Object]) -> Reply:
-    response = obj(latest(events, "response"))
-    if events and not response:
-        response = events[-1]
+    response = obj(latest(events, "response")) or (events[-1] if events else {})
     output = items(response, "output") or _streamed_output(events)
     answered = {string(item, "call_id") for item in output if _is_result(item)} - {None}
     parts = Parts()
@@ -97,16 +99,13 @@ def read_reply(events: list[Object]) -> Reply:
     reply = Reply(
         id=string(response, "id"),
         model=string(response, "model"),
-        message=parts.as_reply(),
         usage=_read_usage(usage),
         error=error_in(response) or string(latest(errors, "message")),
         tools=tuple(map(openai_chat.read_tool, listed)),
         finish_reason=status if status in ("completed", "failed") else None,
-        hosted_calls=tuple(parts.hosted_calls),
-        hosted_results=tuple(parts.hosted_results),
         billing=_read_billing(response, hosted),
     )
-    return with_stated_cost(reply, usage)
+    return with_stated_cost(parts.in_reply(reply), usage)
 
 
 def read_item(item: Json) -> Message:
@@ -136,15 +135,6 @@ def read_stored_items(exchange: Exchange) -> tuple[str, bool, list[Message]] | N
     return conversation, path[1] is None, list(map(read_item, items(request.body, "items")))
 
 
-def _operation(request: ApiRequest) -> str | None:
-    stored = _STORED_RESPONSE.search(request.path)
-    if stored is None:
-        return None
-    if stored[1]:
-        return "cancel"
-    return "retrieve" if request.http.method == "GET" else None
-
-
 def _is_result(item: Json) -> bool:
     return text(item, "type").endswith("_output")
 
@@ -153,7 +143,7 @@ def _is_hosted(item: Json) -> bool:
     kind = text(item, "type")
     if kind == "tool_search_call":
         return at(item, "execution") != "client"
-    if kind in ("function_call", "custom_tool_call", "local_shell_call"):
+    if kind in _RUN_BY_THE_CLIENT:
         return False
     # A client could not answer a call that has no `call_id`.
     return kind in _ALWAYS_HOSTED or (kind.endswith("_call") and not string(item, "call_id"))
@@ -211,16 +201,12 @@ def _streamed_output(events: list[Object]) -> list[Json]:
     for event in events:
         kind, index = text(event, "type"), count(event, "output_index")
         if kind in ("response.output_item.added", "response.output_item.done"):
-            output[index] = dict(obj(event, "item"))
-            pieces[index] = {}
+            output[index], pieces[index] = obj(event, "item"), {}
         elif kind in _DELTA_KEYS:
             output.setdefault(index, {})
             of_item = pieces.setdefault(index, {})
             of_item.setdefault(_DELTA_KEYS[kind], []).append(text(event, "delta"))
-    for index, item in output.items():
-        for key, texts in pieces[index].items():
-            item[key] = "".join(texts)
-    return list(output.values())
+    return [with_pieces(item, pieces[index]) for index, item in output.items()]
 
 
 def _read_usage(raw: Json) -> Usage | None:
@@ -263,4 +249,33 @@ def _has_unlisted_search_price(response: Object) -> bool:
     return is_preview and text(response, "model").startswith("gpt-4")
 
 
-PROVIDER = Provider("openai-responses", recognises, read_prompt, read_reply)
+LAYOUT = Layout(
+    top={
+        "instructions": "system prompt",
+        "input": "history",
+        "prompt.variables": "message",
+        "previous_response_id": "earlier reply",
+    },
+    keys={
+        "call_id": "call ID",
+        **{f"input.{key}": "arguments" for key in _ARGUMENT_KEYS},
+        "encrypted_content": "signature",
+    },
+    types={
+        **dict.fromkeys(["message", "input_text"], "message"),
+        **dict.fromkeys(_RUN_BY_THE_CLIENT, "tool call"),
+        "*_call_output": "tool result",
+        **dict.fromkeys([*_ALWAYS_HOSTED, "*_search_call"], "hosted tool"),
+    },
+)
+PROVIDER = Provider(
+    "openai-responses",
+    recognises,
+    read_prompt,
+    read_reply,
+    LAYOUT,
+    write_reply=write_reply,
+    lacks=("seed", "frequency_penalty", "presence_penalty", "top_k", "stop"),
+    model_in_path=(openai_chat.DEPLOYMENT,),
+    endpoint=re.compile(r"/responses(/[^/]+){0,2}$"),
+)

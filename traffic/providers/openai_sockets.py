@@ -11,7 +11,6 @@ from urllib.parse import parse_qs
 from ..cassette import channel
 from ..cassette.model import Document, Exchange, Response
 from ..wire import jsontree
-from ..wire.jsontree import Json
 from . import openai_chat, openai_responses
 from .finish import with_finish
 from .provider import ApiRequest, DecodeCache
@@ -76,10 +75,9 @@ def _find_sockets(exchanges: list[Exchange]) -> list["_Socket"]:
             if not path.endswith(("/responses", "/realtime")):
                 continue
             sockets.append(_Socket(exchange, response, is_realtime=path.endswith("/realtime")))
+            number = channel.number_of(response)
             for kind in ("text", "binary"):
-                sent = channel.sent(
-                    request, channel.number_of(response), channel.Message(b"", kind)
-                )
+                sent = channel.sent(request, number, channel.Message(b"", kind))
                 by_address[sent.url] = sockets[-1]
     return [socket for socket in sockets if socket.speaks_openai()]
 
@@ -90,14 +88,19 @@ class _Socket:
         self.sent: list[_Sent] = []
         self.is_understood = True
         self._is_realtime = is_realtime
-        self._received: list[tuple[Object, float | None]] = []
+        self._received: list[Object] = []
+        self._times: list[float | None] = []
         for data, time in channel.events(response):
-            event = obj(jsontree.container(channel.Message.of(data).data))
-            self._received.append((event, time if response.chunks else None))
+            self._received.append(obj(jsontree.container(channel.Message.of(data).data)))
+            self._times.append(time if response.chunks else None)
+        self._transcribed = [each for each in self._received if each.get("type") == _TRANSCRIBED]
+
+    @property
+    def _events(self) -> list[Object]:
+        return [*self._received, *(sent.event for sent in self.sent)]
 
     def speaks_openai(self) -> bool:
-        events = [sent.event for sent in self.sent] + [event for event, _ in self._received]
-        return any(text(event, "type").startswith(("response.", "session.")) for event in events)
+        return any(text(e, "type").startswith(("response.", "session.")) for e in self._events)
 
     def read_steps(self, cache: DecodeCache) -> dict[str, Step]:
         answers = self._pair_with_senders(self._cut_into_answers())
@@ -115,7 +118,7 @@ class _Socket:
         by_id: dict[str, _Answer] = {}
         under_way: dict[str, _Answer] = {}
         heard: list[str] = []
-        for event, time in self._received:
+        for event, time in zip(self._received, self._times, strict=True):
             kind, lane = text(event, "type"), text(event, "stream_id")
             if kind == "input_audio_buffer.committed":
                 heard.append(text(event, "item_id"))
@@ -171,64 +174,57 @@ class _Socket:
         return None
 
     def _realtime_steps(self, answers: dict[_Sent, _Answer], cache: DecodeCache) -> dict[str, Step]:
-        received = [event for event, _ in self._received]
-        transcribed = [event for event in received if event.get("type") == _TRANSCRIBED]
-        conversation = _RealtimeConversation(self._model(received), transcribed, cache)
+        """Keep what the server remembers between responses, so that each gets a prompt."""
+        model = self._model()
+        transcripts = {text(e, "item_id"): text(e, "transcript") for e in self._transcribed}
+        session: Object = {}
+        new_messages: list[Message] = []
+        last_response: str | None = None
         steps: dict[str, Step] = {}
         for sent in self.sent:
-            conversation.note(sent.event)
-            if sent in answers:
-                steps[sent.exchange.id] = conversation.step(sent.event, answers[sent])
+            if sent.event.get("type") == "session.update":
+                session |= obj(sent.event, "session")
+            elif sent.event.get("type") == "conversation.item.create":
+                new_messages.append(openai_responses.read_item(sent.event.get("item")))
+            if sent not in answers:
+                continue
+            for item in answers[sent].heard:
+                words = transcripts.get(item, "")
+                new_messages.append(Message("user", words, attachments=(Attachment("audio"),)))
+            settings, reply = session | obj(sent.event, "response"), _read_reply(answers[sent])
+            system = string(settings, "instructions")
+            tools = cache.each(openai_chat.read_tool, items(settings, "tools"))
+            prompt = Prompt(model, system, tuple(new_messages), tools, last_response)
+            if isinstance(settings.get("input"), list):  # It takes the place of the conversation.
+                own = cache.each(openai_responses.read_item, items(settings, "input"))
+                prompt = Prompt(model, system, own, tools)
+            elif reply.id and settings.get("conversation") != "none":
+                last_response, new_messages = reply.id, []
+            steps[sent.exchange.id] = Step("openai-realtime", prompt, reply)
         answered = [key for key, step in steps.items() if step.reply.usage]
-        if transcribed and answered:
-            model = _transcription_model([*received, *(sent.event for sent in self.sent)])
-            steps[answered[-1]] = _with_transcription(steps[answered[-1]], model, transcribed)
-        elif transcribed:
+        if self._transcribed and answered:
+            steps[answered[-1]] = self._with_transcription(steps[answered[-1]])
+        elif self._transcribed:
             self.is_understood = False
         return steps
 
-    def _model(self, received: list[Object]) -> str | None:
+    def _model(self) -> str | None:
         query = parse_qs(self.opening.request.url.partition("?")[2])
         named = query.get("model") or query.get("deployment")
-        return named[0] if named else string(latest(received, "session", "model"))
+        return named[0] if named else string(latest(self._received, "session", "model"))
 
-
-class _RealtimeConversation:
-    """Keeps what the server remembers between responses, so that each gets a prompt."""
-
-    def __init__(self, model: str | None, transcribed: list[Object], cache: DecodeCache) -> None:
-        self._model = model
-        self._transcripts = {text(e, "item_id"): text(e, "transcript") for e in transcribed}
-        self._cache = cache
-        self._session: Object = {}
-        self._new_messages: list[Message] = []
-        self._last_response: str | None = None
-
-    def note(self, event: Object) -> None:
-        if event.get("type") == "session.update":
-            self._session |= obj(event, "session")
-        elif event.get("type") == "conversation.item.create":
-            self._new_messages.append(openai_responses.read_item(event.get("item")))
-
-    def step(self, event: Object, answer: _Answer) -> Step:
-        for item in answer.heard:
-            words = self._transcripts.get(item, "")
-            self._new_messages.append(Message("user", words, attachments=(Attachment("audio"),)))
-        settings = self._session | obj(event, "response")
-        reply = _read_reply(answer)
-        prompt = Prompt(
-            model=self._model,
-            system=string(settings, "instructions"),
-            messages=tuple(self._new_messages),
-            tools=self._cache.each(openai_chat.read_tool, items(settings, "tools")),
-            previous_response_id=self._last_response,
-        )
-        if isinstance(settings.get("input"), list):  # It takes the place of the conversation.
-            own = self._cache.each(openai_responses.read_item, items(settings, "input"))
-            prompt = replace(prompt, messages=own, previous_response_id=None)
-        elif reply.id and settings.get("conversation") != "none":
-            self._last_response, self._new_messages = reply.id, []
-        return Step("openai-realtime", prompt, reply)
+    def _with_transcription(self, step: Step) -> Step:
+        """Add the tokens of the second model, which wrote down what the user said."""
+        settings = latest(self._events, "session", "audio", "input", "transcription")
+        settings = settings or latest(self._events, "session", "input_audio_transcription")
+        extra: list[ExtraUsage] = []
+        for event in self._transcribed:
+            raw = at(event, "usage")
+            if usage := Usage(count(raw, "input_tokens"), count(raw, "output_tokens")).or_none():
+                extra.append(ExtraUsage(string(settings, "model"), usage))
+        # It is charged by the second or by audio tokens, at a price of its own.
+        billing = replace(step.reply.billing, has_unknown_fee=True)
+        return replace(step, reply=replace(step.reply, extra_usage=tuple(extra), billing=billing))
 
 
 def _came_before(sent: _Sent, answer: _Answer) -> bool:
@@ -249,21 +245,3 @@ def _read_reply(answer: _Answer) -> Reply:
         end=answer.ended,
     )
     return with_finish(reply, events, b"")
-
-
-def _transcription_model(events: list[Object]) -> str | None:
-    settings = latest(events, "session", "audio", "input", "transcription")
-    settings = settings or latest(events, "session", "input_audio_transcription")
-    return string(settings, "model")
-
-
-def _with_transcription(step: Step, model: str | None, transcribed: list[Object]) -> Step:
-    """Add the tokens of the second model, which wrote down what the user said."""
-    extra: list[ExtraUsage] = []
-    for event in transcribed:
-        raw: Json = at(event, "usage")
-        if usage := Usage(count(raw, "input_tokens"), count(raw, "output_tokens")).or_none():
-            extra.append(ExtraUsage(model, usage))
-    # It is charged by the second or by audio tokens, at a price of its own.
-    billing = replace(step.reply.billing, has_unknown_fee=True)
-    return replace(step, reply=replace(step.reply, extra_usage=tuple(extra), billing=billing))

@@ -1,37 +1,21 @@
 """Tells what each parameter of a call to a model is for, wherever a provider keeps it.
 
-A parameter that is not listed has no known purpose, so nothing may be assumed of a change in it.
+A provider's layout may add names of its own. A parameter that neither lists has no known
+purpose, so nothing may be assumed of a change in it.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
-from ..wire import jsontree
+from ..wire import jsontree, walk
 from ..wire.jsontree import Json
-from .shapes import at, items, obj, string, text
+from .layout import WORDS, Layout, Purpose
+from .shapes import Object, at, items, obj, string, text
 from .step import Api
 
-type Purpose = Literal[
-    "prompt",
-    "model",
-    "sampling",
-    "bookkeeping",
-    "tools",
-    "tool choice",
-    "format",
-    "token limit",
-    "stop words",
-    "thinking effort",
-    "thinking budget",
-]
-
 _NAMES: dict[Purpose, str] = {
-    "prompt": """
-        messages input contents chat_history message inputText system instructions preamble
-        systemInstruction prompt.variables promptVariables
-    """,
-    "model": "model",
+    "message": "promptVariables",
     "sampling": """
         temperature top_p top_k p k min_p typical_p seed random_seed frequency_penalty
         presence_penalty repetition_penalty repeat_penalty verbosity text.verbosity
@@ -40,10 +24,8 @@ _NAMES: dict[Purpose, str] = {
         metadata requestMetadata labels user safety_identifier service_tier keep_alive
         cache_control prompt_cache_key prompt_cache_retention
     """,
-    "tools": "tools functions toolConfig.tools",
     "tool choice": """
-        tool_choice function_call parallel_tool_calls toolConfig.functionCallingConfig
-        toolConfig.toolChoice
+        tool_choice parallel_tool_calls toolConfig.functionCallingConfig toolConfig.toolChoice
     """,
     "format": """
         response_format format text.format output_format output_config.format
@@ -71,8 +53,23 @@ _GROUPS = (
 )
 """Each holds parameters that other APIs have at the top."""
 
+PLAIN_PARAMETERS = (
+    *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty"),
+    *("max_tokens", "stop", "n", "reasoning_effort"),
+)
+"""These are sent as they are given. A framework may rewrite any other on its way."""
+_OTHER_NAMES = {
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    "stop_sequences": "stop",
+    "candidate_count": "n",
+    "choice.count": "n",
+}
+_OF_THE_TRANSPORT = ("stream", "stream_options")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
 _SCHEMA_KEYS = ("parameters", "inputschema", "parametersjsonschema", "parameterdefinitions")
-_CACHE_MARKS = ("cachecontrol", "cachepoint")
+CACHE_MARKS = ("cache_control", "cachePoint")
 _MODES_OF_A_CHOICE = {"auto", "none", "required", "any", "validated"}
 _OTHER_WORDS_OF_A_CHOICE = {
     *("type", "mode", "name", "tool", "tools", "function", "custom"),
@@ -92,7 +89,7 @@ _PLAIN_GROUPS = set(map(_plain, _GROUPS))
 
 
 @dataclass(frozen=True)
-class Change:
+class ParameterChange:
     place: str
     """The keys that lead to it, joined with dots."""
     purpose: Purpose | None
@@ -118,35 +115,67 @@ class ToolSetting:
     fields: Json
 
 
-def changes_between(old: Json, new: Json, keys: tuple[str, ...] = ()) -> Iterator[Change]:
+def changes_between(
+    layout: Layout, old: Json, new: Json, keys: tuple[str, ...] = ()
+) -> Iterator[ParameterChange]:
     """List the parameters in which two bodies differ."""
     for key in obj(old) | obj(new):
         before, after, place = at(old, key), at(new, key), (*keys, key)
         if before is after or jsontree.canonical(before) == jsontree.canonical(after):
             continue
-        purpose = _purpose_of(place, before, after)
+        purpose = _purpose_of(layout, place, before or after)
         is_object = all(value is None or isinstance(value, dict) for value in (before, after))
         # An empty object may be a switch, as `web_search_options` is.
         has_parts = is_object and (before or after or _plain(key) in _PLAIN_GROUPS)
         if purpose is None and has_parts:
-            yield from changes_between(before, after, place)
+            yield from changes_between(layout, before, after, place)
         else:
-            yield Change(".".join(place), purpose, before, after)
+            yield ParameterChange(".".join(place), purpose, before, after)
 
 
-def is_in_a_format(path: jsontree.JsonPath) -> bool:
+def in_common_words(layout: Layout, body: Object) -> Object:
+    """Return what a request sets apart from its model, words and tools, under shared names.
+
+    What it says of its tools beside their names and schemas comes too, as in `tools.strict`.
+    """
+    found: Object = {}
+    for key, value in body.items():
+        purpose = layout.purpose_of(key, value)
+        if purpose == "tools":
+            for tool in tool_settings(value):
+                for field, setting in obj(tool.fields).items():
+                    if field != "name":
+                        name = f"tools.{field}"
+                        found[name] = [*items(found, name), {tool.function or "hosted": setting}]
+        elif _plain(key) in _PLAIN_GROUPS:
+            found |= obj(value)
+        elif purpose not in (*WORDS, "model") and key not in _OF_THE_TRANSPORT:
+            found[key] = value
+    common: Object = {}
+    for key, value in found.items():
+        name = _OTHER_NAMES.get(_in_snake_case(key), _in_snake_case(key))
+        if name == "thinking_config":
+            value = {_in_snake_case(inner): each for inner, each in obj(value).items()}
+        if value is not None and value != []:
+            common[name] = items(value) if name == "stop" else value
+    return common
+
+
+def _in_snake_case(name: str) -> str:
+    return _WORD_START.sub("_", name).lower()
+
+
+def is_in_a_format(layout: Layout, path: jsontree.JsonPath) -> bool:
     """Tell whether a place in a body is part of the form that the answer must have."""
     keys = tuple(map(str, path))
-    return any(_purpose_of(keys[:end], {}, {}) == "format" for end in range(1, len(keys) + 1))
+    return any(_purpose_of(layout, keys[:end], {}) == "format" for end in range(1, len(keys) + 1))
 
 
-def _purpose_of(place: tuple[str, ...], old: Json, new: Json) -> Purpose | None:
+def _purpose_of(layout: Layout, place: tuple[str, ...], value: Json) -> Purpose | None:
     names = [_plain(key) for key in place]
     while names and names[0] in _PLAIN_GROUPS:
         del names[0]
-    if names == ["prompt"] and not isinstance(old or new, dict):
-        return "prompt"  # As an object it names a stored prompt, which has its own parameters.
-    return _PURPOSES.get(".".join(names))
+    return layout.purpose_of(".".join(place), value) or _PURPOSES.get(".".join(names))
 
 
 def answer_alike(api: Api, old_model: str | None, new_model: str | None) -> bool:
@@ -167,7 +196,7 @@ def tool_settings(tools: Json) -> list[ToolSetting]:
                 found += tool_settings(value)
             elif key in ("function", "custom", "toolSpec"):
                 others |= obj(value)
-            elif _plain(key) not in _CACHE_MARKS:
+            elif key not in CACHE_MARKS:
                 others[key] = value
         if text(others, "type") in ("", "function", "custom") and string(others, "name"):
             left_out = ("description", "type", *_SCHEMA_KEYS)
@@ -181,43 +210,26 @@ def tool_settings(tools: Json) -> list[ToolSetting]:
 
 def read_tool_choice(choice: Json) -> ToolChoice | None:
     """Read the value of a parameter whose purpose is `tool choice`. `None` is not understood."""
-    words = set(_words_in(choice))
+    words: set[str] = set()  # Such as `none` and `required`. Bedrock has them as keys.
+    names: set[str] = set()
+    for path, value in walk.nodes(choice):
+        key = path[-1] if path else None
+        if isinstance(key, str) and value is not None:
+            words.add(_plain(key))
+        if not isinstance(value, str):
+            continue
+        if key == "name" or isinstance(key, int):  # Gemini lists the allowed tools by name alone.
+            names.add(value)
+        else:
+            words.add(_plain(value))
     if words - _MODES_OF_A_CHOICE - _OTHER_WORDS_OF_A_CHOICE:
         return None
-    names = frozenset(_names_in(choice))
     return ToolChoice(
         allows_calls="none" not in words,
         needs_a_call=bool(words & {"required", "any"} or (names and "auto" not in words)),
         is_one_at_a_time=choice is False or at(choice, "disable_parallel_tool_use") is True,
-        names=names,
+        names=frozenset(names),
     )
-
-
-def _words_in(choice: Json) -> Iterator[str]:
-    """Find words such as `none` and `required`. Bedrock has them as keys."""
-    if isinstance(choice, str):
-        yield _plain(choice)
-    elif isinstance(choice, list):
-        for item in choice:
-            yield from _words_in(obj(item))
-    elif isinstance(choice, dict):
-        for key, value in choice.items():
-            if value is not None:
-                yield _plain(key)
-            if key != "name":
-                yield from _words_in(value)
-
-
-def _names_in(choice: Json) -> Iterator[str]:
-    if isinstance(choice, list):
-        for item in choice:
-            # Gemini lists the allowed tools by name alone.
-            yield from [item] if isinstance(item, str) else _names_in(item)
-    elif isinstance(choice, dict):
-        if name := string(choice, "name"):
-            yield name
-        for value in choice.values():
-            yield from _names_in(value)
 
 
 def says_no_stop_word_was_met(finish_reason: str | None) -> bool:

@@ -1,8 +1,11 @@
 """Collects the parts of a message while a provider's module reads them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from .step import Attachment, Message, Role, ToolCall, ToolResult
+from .step import Attachment, Message, Reply, Role, ToolCall, ToolResult
+
+MEDIA = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
+"""The kind of attachment that each of these common words stands for."""
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -41,10 +44,15 @@ class Parts:
             tool_results=tuple(self.results),
         )
 
-    def as_reply(self) -> Message | None:
-        """Join the parts of a model's reply, with nothing between. Return `None` if it is empty."""
+    def in_reply(self, reply: Reply) -> Reply:
+        """Add the hosted tools, and the message unless it is empty. Nothing separates its parts."""
         message = self.as_message("assistant", separator="")
-        return None if message == Message("assistant") else message
+        return replace(
+            reply,
+            message=None if message == Message("assistant") else message,
+            hosted_calls=tuple(self.hosted_calls),
+            hosted_results=tuple(self.hosted_results),
+        )
 
     def as_result(
         self, call_id: str | None, name: str | None, is_error: bool = False

@@ -1,16 +1,22 @@
 """What a provider's module is given, and what it must offer."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from operator import is_
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import unquote
 
-from ..cassette.model import Document, Request
+from ..cassette.model import Document, Request, Response
 from ..wire import forms
 from ..wire.jsontree import Json
+from .layout import Layout
 from .shapes import Object, obj
 from .step import Api, Message, Prompt, Reply
+
+type ResultForm = Literal["text", "object", "blocks"]
+"""What a tool's result is sent as. A client wraps a value to make an object, and may give each
+item of a list a block."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +36,18 @@ class ApiRequest:
             return cls(request, path, obj(request.body.value))
         return cls(request, path, {})
 
-    def fields(self) -> Object:
-        """Return what was posted, whether as JSON or as a multipart upload."""
+    def with_upload(self) -> Self:
+        """Take the fields of a multipart upload for the body, if it is no JSON."""
         if isinstance(self.http.body, bytes):
-            return forms.multipart(self.http.body) or {}
-        return self.body
+            return replace(self, body=forms.multipart(self.http.body) or {})
+        return self
+
+    def operation(self, stored_reply: re.Pattern[str]) -> str | None:
+        """Tell what it does to an earlier reply, whose path has `/cancel` as its one group."""
+        found = stored_reply.search(self.path)
+        if found and found[1]:
+            return "cancel"
+        return "retrieve" if found and self.http.method == "GET" else None
 
 
 class DecodeCache:
@@ -92,6 +105,18 @@ class Provider:
     read_prompt: Callable[[ApiRequest, DecodeCache], Prompt]
     read_reply: Callable[[list[Object]], Reply]
     """Is given the objects of a stream, or the one object of a plain answer."""
+    layout: Layout = field(default_factory=Layout)
+    """It needs only what the widespread APIs of `decode.py` do not have."""
     is_conversation: bool = True
     units_in_request: Callable[[ApiRequest], dict[str, float]] | None = None
     """For an API that charges by what was sent, and does not repeat that in its reply."""
+    write_reply: Callable[[Reply, ApiRequest], Response] | None = None
+    """For an API in which a call that was imported from spans can be answered."""
+    result_form: ResultForm = "text"
+    lacks: tuple[str, ...] = ()
+    """The common parameters that it does not take. A framework that is given one leaves it out."""
+    model_in_path: tuple[re.Pattern[str], ...] = ()
+    """Where its paths may name the model, as the one group of each."""
+    endpoint: re.Pattern[str] | None = None
+    """The end of the path, which its clients add to a base URL. `None` is the whole path."""
+    key_header: str = "authorization"

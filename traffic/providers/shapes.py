@@ -95,7 +95,7 @@ def latest(values: Iterable[Json], *keys: str) -> Json:
 
 def as_text(value: Json) -> str:
     """Return a string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else jsontree.dumps(value).decode()
+    return value if isinstance(value, str) else jsontree.text(value)
 
 
 def arguments(value: Json) -> Json:

@@ -11,6 +11,7 @@ from .values import is_distinctive
 
 _WORDS = re.compile(r"[A-Za-z]?[a-z]+(?:[ _-]?[A-Z]?[a-z]+)*+[_-]?\d{0,4}!?")
 _LONGEST_WORDS = 40
+_MOST_KEPT = 5000
 
 
 class Authorship:
@@ -23,6 +24,11 @@ class Authorship:
 
     def note_sent(self, redacted_text: str) -> None:
         self._sent[redacted_text] = None
+
+    def forget_the_past(self) -> None:
+        self._sent.clear()
+        if len(self._kept_words) > _MOST_KEPT:
+            self._kept_words.clear()  # From then on they are masked, which is the safe side.
 
     def was_sent(self, value: str) -> bool:
         """Tell whether the value is in an earlier text, where it will be masked too."""

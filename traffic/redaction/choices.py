@@ -6,6 +6,7 @@ A mask would hide a change to such a value. One that could as well be a weak pas
 import re
 
 from ..cassette.model import Request
+from ..wire import utf8
 from . import names, values
 
 _KEY_OR_TOKEN = re.compile(r"(?:.*[-_])?(\w+)[-_](?:key|token)")
@@ -40,7 +41,7 @@ def is_in_field(name: str, value: str) -> bool:
 
 
 def may_be_a_login(request: Request) -> bool:
-    return any(map(_WHO_LOGS_IN.search, (request.url.encode(errors="replace"), request.content)))
+    return any(map(_WHO_LOGS_IN.search, (utf8.encode(request.url), request.content)))
 
 
 def may_be_in_header(name: str) -> bool:

@@ -78,7 +78,7 @@ class Cleaner(Redactor):
 
     @override
     def text(self, text: str) -> str:
-        return edits.apply(text, self._find(text))
+        return edits.apply(text, self.find(text))
 
     def _cassette(self, cassette: Cassette) -> Cassette:
         return replace(
@@ -115,12 +115,12 @@ class Cleaner(Redactor):
         return done
 
     @override
-    def _field(self, name: str, value: Json, depth: int) -> Json:
+    def field(self, name: str, value: Json, depth: int = 2) -> Json:
         if isinstance(value, int) and personal.names_a_card(name) and personal.is_card(str(value)):
             return personal.CARD_AS_NUMBER
         if isinstance(value, str) and personal.is_card(value) and personal.names_an_id(name):
-            return edits.apply(value, super()._find(value))
-        return super()._field(name, value, depth)
+            return edits.apply(value, super().find(value))
+        return super().field(name, value, depth)
 
     @override
     def _body(self, text: str) -> str:
@@ -129,16 +129,16 @@ class Cleaner(Redactor):
     def _find_in_each_copy(self, joined: str) -> Iterator[Edit]:
         """Search each copy of a text by itself, as some streams repeat it when they close."""
         length = (joined + joined).find(joined, 1)  # The length of the part that repeats.
-        found = list(self._find(joined[:length]))
+        found = list(self.find(joined[:length]))
         if not found and length < len(joined):  # A value may repeat itself, as 4242… does.
-            yield from self._find(joined)
+            yield from self.find(joined)
         for edit in found:
             for at in range(0, len(joined), length):
                 yield Edit(at + edit.start, at + edit.end, edit.text)
 
     @override
-    def _find(self, text: str) -> Iterator[Edit]:
-        yield from super()._find(text)
+    def find(self, text: str) -> Iterator[Edit]:
+        yield from super().find(text)
         for found in personal.find_personal(text):
             if found.is_number:
                 yield Edit(found.start, found.end, str(personal.CARD_AS_NUMBER))

@@ -8,6 +8,11 @@ _OF_A_SESSION = re.compile(
 _SETTING = re.compile(r"(?:(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,5}|\d{1,4})(?:[_/.:, -]|%2[0CF]|\Z)){1,4}")
 _NUMBERED_WORD = re.compile(r"(?=[a-z]*[aeiouy])(?=[a-z]*[g-z])[a-z]{3,12}\d{1,4}")
 _TELLING_NAME = re.compile(r"(?i)(?!.*cred)[a-z_-]{4,}")
+_OF_A_LOGIN = re.compile(r"(?i)sess|auth|token|secret|srf|jwt|sid\Z")
+
+
+def is_named_for_a_login(name: str) -> bool:
+    return bool(_OF_A_LOGIN.search(name))
 
 
 def is_setting(name: str, value: str) -> bool:

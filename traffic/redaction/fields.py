@@ -194,9 +194,8 @@ def _gives_a_value(name: _Name, separator: re.Match[str]) -> bool:
         return True
     if name.text == "PASSWORD" and _OPENING.match(separator.string, separator.end()):  # SQL
         return True
-    if word := _LAST_WORD.match(
-        separator.string, separator.end()
-    ):  # A line of a server's settings.
+    # A line of a server's settings.
+    if word := _LAST_WORD.match(separator.string, separator.end()):
         if values.looks_like_a_password(word[0]) and _STARTS_LINE.search(name.before):
             return name.text.islower()
     return name.text in ("password", "requirepass") and bool(_STARTS_LINE.search(name.before))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..providers.shapes import items, obj, text
-from ..wire import sse
+from ..wire import sse, utf8
 from ..wire.jsontree import Json
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -45,7 +45,7 @@ def _chosen_tokens(value: Json) -> Iterator[str]:
             yield from _chosen_tokens(item)
     elif isinstance(value, dict) and ("logprob" in value or "logProbability" in value):
         numbers = [n for n in items(value, "bytes") if isinstance(n, int) and 0 <= n < 256]
-        yield bytes(numbers).decode(errors="replace") or text(value, "token")
+        yield utf8.decode(bytes(numbers)) or text(value, "token")
     elif "token_logprobs" in obj(value):
         yield from (token for token in items(value, "tokens") if isinstance(token, str))
     else:

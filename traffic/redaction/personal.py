@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from .secrets import PLACEHOLDER
+from .stand_ins import PLACEHOLDER
 
 type Kind = Literal["email", "card", "home"]
 

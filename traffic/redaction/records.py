@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..wire.jsontree import Json, JsonPath, value_at
+from ..wire.walk import children, with_value
 from . import groups, names, values
 from .fields import is_secret
 
@@ -39,13 +40,13 @@ _RESOURCE = re.compile(r"random_password|.*_secret_version|aws_ssm_parameter|.*_
 _ADDRESS_OF_A_SECRET = re.compile(r"\S*/secrets/[^\s/]+(?:/\S+)?")
 
 
-class Place(NamedTuple):
+class SecretPath(NamedTuple):
     path: JsonPath
     is_encoded: bool = False
     """Whether clients decode it from base64."""
 
 
-def secrets_of(node: Json) -> Iterator[Place]:
+def secrets_of(node: Json) -> Iterator[SecretPath]:
     """Yield the place of each secret that this map or list tells of."""
     if isinstance(node, list):
         yield from _in_list(node)
@@ -62,18 +63,6 @@ def is_secret_at(root: Json, path: JsonPath, value: str) -> bool:
         if any(place.path == path[depth:] for place in secrets_of(changed)):
             return True
     return False
-
-
-def with_value(node: Json, path: JsonPath, value: Json) -> Json:
-    """Return a copy with another value at the path."""
-    if not path:
-        return value
-    key = path[0]
-    if isinstance(node, dict) and isinstance(key, str):
-        return node | {key: with_value(node.get(key), path[1:], value)}
-    if isinstance(node, list) and isinstance(key, int) and key < len(node):
-        return [*node[:key], with_value(node[key], path[1:], value), *node[key + 1 :]]
-    return node
 
 
 def in_columns(headings: Sequence[Json], rows: Sequence[Json]) -> Iterator[tuple[int, int]]:
@@ -103,7 +92,7 @@ def is_stored_secret(name: str, value: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _rules_for(keys: tuple[str, ...]) -> list[Callable[[Record], Iterator[Place]]]:
+def _rules_for(keys: tuple[str, ...]) -> list[Callable[[Record], Iterator[SecretPath]]]:
     """Choose the rules that may apply. Most records have the same few keys, and need none."""
     plain = {names.letters(key) for key in keys}
     needs = (
@@ -119,7 +108,7 @@ def _rules_for(keys: tuple[str, ...]) -> list[Callable[[Record], Iterator[Place]
     return [rule for rule, is_needed in needs if is_needed]
 
 
-def _beside_a_label(record: Record) -> Iterator[Place]:
+def _beside_a_label(record: Record) -> Iterator[SecretPath]:
     """Read `{"name": "DB_PASSWORD", "value": …}` and `{"sensitive": true, "value": …}`."""
     labels: list[str] = []
     is_marked = False
@@ -136,18 +125,18 @@ def _beside_a_label(record: Record) -> Iterator[Place]:
         if is_marked:
             yield from _members(record, (key,))
         elif isinstance(value, str) and any(_is_named(label, value) for label in labels):
-            yield Place((key,))
+            yield SecretPath((key,))
 
 
-def _in_a_key_record(record: Record) -> Iterator[Place]:
+def _in_a_key_record(record: Record) -> Iterator[SecretPath]:
     """Read a record that describes a key, by its scopes for example, and also holds it."""
     for key, value in record.items():
         if key.lower() in ("key", "value", "encoded") and isinstance(value, str):
             if values.looks_secret(value):
-                yield Place((key,))
+                yield SecretPath((key,))
 
 
-def _under_a_name(record: Record) -> Iterator[Place]:
+def _under_a_name(record: Record) -> Iterator[SecretPath]:
     """Read `{"DB_PASSWORD": {"value": …}}`, and maps and lists of secrets such as `api_keys`."""
     for name, inner in record.items():
         if isinstance(inner, dict):
@@ -157,7 +146,7 @@ def _under_a_name(record: Record) -> Iterator[Place]:
                     continue
                 is_its_value = key in held and key != "default" and _is_named(name, value)
                 if is_its_value or groups.is_secret_member(name, key, value):
-                    yield Place((name, key))
+                    yield SecretPath((name, key))
         elif isinstance(inner, list) and groups.is_group(name):
             # Plain `keys` may be a cache's, unless they come with a credential.
             has_credential = any(names.field(other) == "credential" for other in record)
@@ -166,17 +155,17 @@ def _under_a_name(record: Record) -> Iterator[Place]:
                 for path, value in _strings(item, (name, number), depth=1):
                     is_its_value = path[-1] in (number, "value", "key")
                     if is_its_value and groups.is_secret_item(group, value):
-                        yield Place(path)
+                        yield SecretPath(path)
 
 
-def _in_a_blob(record: Record) -> Iterator[Place]:
+def _in_a_blob(record: Record) -> Iterator[SecretPath]:
     for key, value in record.items():
         if _BLOB.fullmatch(names.letters(key)) and isinstance(value, str):
             if values.is_base64(value):
-                yield Place((key,), is_encoded=True)
+                yield SecretPath((key,), is_encoded=True)
 
 
-def _in_kubernetes(record: Record) -> Iterator[Place]:
+def _in_kubernetes(record: Record) -> Iterator[SecretPath]:
     """Read a Secret. In a list of them it has no `kind`, but it has a `type`."""
     has_its_type = str(record.get("type")).startswith(("Opaque", "kubernetes.io/", "helm.sh/"))
     if record.get("kind") == "Secret" or has_its_type:
@@ -184,7 +173,7 @@ def _in_kubernetes(record: Record) -> Iterator[Place]:
         yield from _members(record, ("stringData",))
 
 
-def _in_a_secret_store(record: Record) -> Iterator[Place]:
+def _in_a_secret_store(record: Record) -> Iterator[SecretPath]:
     """Read the answers of Azure's Key Vault, Google's Secret Manager and HashiCorp's Vault."""
     address = record.get("id") or record.get("name")
     if isinstance(address, str) and _ADDRESS_OF_A_SECRET.fullmatch(address):
@@ -198,7 +187,7 @@ def _in_a_secret_store(record: Record) -> Iterator[Place]:
         yield from _members(record, ("data",))
 
 
-def _in_terraform(resource: Record) -> Iterator[Place]:
+def _in_terraform(resource: Record) -> Iterator[SecretPath]:
     """Read a resource that holds a secret by its type, or that lists its sensitive values."""
     marks = resource.get("sensitive_values")
     for name, mark in marks.items() if isinstance(marks, dict) else ():
@@ -211,25 +200,25 @@ def _in_terraform(resource: Record) -> Iterator[Place]:
                 yield from _members(resource, ("instances", number, "attributes", name))
 
 
-def _in_rows(result: Record) -> Iterator[Place]:
+def _in_rows(result: Record) -> Iterator[SecretPath]:
     """Read a query's result that has its headings in one list, and its rows in another."""
     lists = {key: value for key, value in result.items() if isinstance(value, list)}
     for key, headings in lists.items():
         if key.lower() in ("columns", "fields", "headers", "cols"):
             for name, rows in lists.items():
-                yield from (Place((name, *cell)) for cell in in_columns(headings, rows))
+                yield from (SecretPath((name, *cell)) for cell in in_columns(headings, rows))
 
 
-def _in_list(items: list[Json]) -> Iterator[Place]:
+def _in_list(items: list[Json]) -> Iterator[SecretPath]:
     """Read a table whose first row has the headings, and the words of a command."""
     if items and isinstance(items[0], list) and all(isinstance(each, str) for each in items[0]):
         for row, column in in_columns(items[0], items[1:]):
-            yield Place((row + 1, column))
+            yield SecretPath((row + 1, column))
     elif items and isinstance(items[0], str):
         for number, (flag, value) in enumerate(pairwise(items), 1):
             if isinstance(flag, str) and flag.startswith("--") and isinstance(value, str):
                 if not value.startswith("-") and _is_secret_cell(flag, value):
-                    yield Place((number,))
+                    yield SecretPath((number,))
 
 
 def _value_keys(record: Record) -> list[str]:
@@ -252,18 +241,18 @@ def _title(heading: Json) -> str:
     return heading if isinstance(heading, str) else ""
 
 
-def _members(record: Record, path: JsonPath, *, is_encoded: bool = False) -> Iterator[Place]:
+def _members(record: Record, path: JsonPath, *, is_encoded: bool = False) -> Iterator[SecretPath]:
     """Yield the strings at and below a path that is known to hold a secret."""
     for place, value in _strings(value_at(record, path), path, REACH):
         if is_stored_secret(str(place[-1]), value):
-            yield Place(place, is_encoded and values.is_base64(value))
+            yield SecretPath(place, is_encoded and values.is_base64(value))
 
 
 def _strings(node: Json, path: JsonPath, depth: int) -> Iterator[tuple[JsonPath, str]]:
     if isinstance(node, str):
         yield path, node
-    elif isinstance(node, dict | list) and depth:
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+    elif depth:
+        for key, child in children(node):
             yield from _strings(child, (*path, key), depth - 1)
 
 

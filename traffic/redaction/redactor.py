@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote, unquote_plus
 
-from ..cassette import grpc
+from ..cassette import file_list, grpc
 from ..cassette.editing import with_body
 from ..cassette.model import (
     Closing,
@@ -26,28 +26,31 @@ from ..cassette.model import (
 from ..providers.decode import api_of
 from ..providers.shapes import string
 from ..routes import is_provider
-from ..wire import deltas, edits, jsontree, protobuf
+from ..wire import deltas, edits, forms, jsontree, protobuf, walk
 from ..wire.base64text import find_encoded
 from ..wire.edits import Edit, Spans
 from ..wire.jsontree import Json, value_at
 from . import choices, cookies, logprobs, names, records
 from .authorship import Authorship
-from .documents import Found, find_in_documents, find_parts
+from .documents import SecretSpan, find_in_documents, find_parts
 from .fields import find_fields, is_secret, is_secret_parameter, name_at
 from .patterns import any_pattern_matches, find_patterns
-from .secrets import PLACEHOLDER, Secrets
+from .secrets import Secrets
 from .shapes import find_keys
-from .stand_ins import STAND_IN, Kind, is_stand_in, may_have_a_check
-from .values import decoded, has_random_part, is_object_id, looks_secret
+from .stand_ins import PLACEHOLDER, STAND_IN, Kind, digest_of_id, is_stand_in, may_have_a_check
+from .values import decoded, has_random_part, is_distinctive, is_object_id, looks_secret
 
 _SHORTEST_SECRET = 8
 _MANY_NEW = 32
+_MOST_CHOICES = 5000
 SCHEME = re.compile(r"(?i)(bearer|basic|token|key|api-?key)(?: +(\S+)| *)")
 """A header's value whose first word stays readable."""
 _NAMED_WORD = re.compile(r"(?s)([\w-]+)(=|: ?)(.*)")
 _FLAG = re.compile(r"""(--[\w-]+)([ =]["']?)([^\s"'$-][^\s"']*)""")
+_PROTOCOL = re.compile(r"[^\s,]+")
+_TOKEN_OF_A_CLIENT = re.compile(r"(?i)[?&](?:(?:access|auth)?_?token|auth|jwt|ticket)=([^&]{12,})")
+"""A browser can give a WebSocket or an event stream its login in no other way."""
 _COOKIE = re.compile(r"([^;=]*+)=([^;]+)")
-_FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
 
 
 class _RedactedItem(NamedTuple):
@@ -106,8 +109,10 @@ class Redactor:
         )
 
     def machine(self, machine: Machine) -> Machine:
-        facts = {name: tuple(map(self.text, values)) for name, values in asdict(machine).items()}
-        return Machine(**facts)
+        plain = asdict(replace(machine, files=(), code=()))
+        facts = {name: tuple(map(self.text, values)) for name, values in plain.items()}
+        files = file_list.renamed(machine.files, self.text)
+        return replace(Machine(**facts), files=files, code=machine.code)
 
     def closing(self, closing: Closing) -> Closing:
         lookups = {self.text(name): found for name, found in closing.lookups.items()}
@@ -117,11 +122,7 @@ class Redactor:
     def text(self, text: str) -> str:
         if len(text) < _SHORTEST_SECRET and not self._patterns:
             return text
-        return edits.apply(text, self._find(text))
-
-    def find(self, text: str) -> list[Edit]:
-        """Return the edits that would mask the text."""
-        return list(self._find(text))
+        return edits.apply(text, self.find(text))
 
     def url(self, url: str, *, provider: bool = False) -> str:
         address, mark, query = url.partition("?")
@@ -160,14 +161,11 @@ class Redactor:
             return [self.value(item, depth + 1) for item in value]
         if isinstance(value, dict):
             return {
-                self.text(key): self._field(key, child, depth + 1) for key, child in value.items()
+                self.text(key): self.field(key, child, depth + 1) for key, child in value.items()
             }
         if type(value) is int and any_pattern_matches(str(value), self._patterns):
             return self.secrets.learn(str(value), "secret")
         return value
-
-    def field(self, name: str, value: Json) -> Json:
-        return self._field(name, value, 2)
 
     def reserve(self, text: str) -> None:
         """Keep the numbers of the stand-ins in this text from being given to other values."""
@@ -180,12 +178,29 @@ class Redactor:
                 self._headers_seen.add((name, value))
                 self._header(name, value)
 
+    def learn_logins(self, headers: Headers) -> None:
+        """Note the session cookies of a service's user, even those that do not look random."""
+        for name, value in headers:
+            if name in ("cookie", "set-cookie"):
+                for cookie, held in _COOKIE.findall(value)[: 1 if name == "set-cookie" else None]:
+                    if cookies.is_named_for_a_login(cookie) and is_distinctive(held):
+                        self._mask_credential(held, "credential" if name == "cookie" else "secret")
+
     def forget_work(self) -> None:
         """Forget the messages that were searched before the newest secret was known."""
         known = len(self.secrets)
         self._items = {
             key: item for key, item in self._items.items() if item.secrets_known == known
         }
+
+    def forget_the_past(self) -> None:
+        """Forget all that grows with the traffic, but for the secrets that were seen lately."""
+        self._items.clear()
+        self._headers_seen.clear()
+        if len(self._choices) > _MOST_CHOICES:
+            self._choices.clear()
+        self.authorship.forget_the_past()
+        self.secrets.forget_the_oldest()
 
     def _redact_again_if_new_secrets[T](self, redact: Callable[[T], T], value: T) -> T:
         """Redact twice if need be, as a secret may be recognised only after its first use."""
@@ -206,6 +221,11 @@ class Redactor:
                 del self._items[key]
 
     def _exchange(self, exchange: Exchange) -> Exchange:
+        if exchange.inbound:
+            for message in filter(None, (exchange.request, exchange.response)):
+                self.learn_logins(message.headers)
+            for token in _TOKEN_OF_A_CLIENT.findall(exchange.request.url):
+                self._mask_credential(unquote_plus(token))
         return replace(
             exchange,
             request=self._request(exchange.request),
@@ -213,14 +233,19 @@ class Redactor:
             error=exchange.error and self.text(exchange.error),
             agent=exchange.agent and self.text(exchange.agent),
             parent=exchange.parent and self.text(exchange.parent),
+            conversation=exchange.conversation and self._conversation_id(exchange.conversation),
         )
+
+    def _conversation_id(self, name: str) -> str:
+        is_secret = self.secrets.knows(name) or self.text(name) != name
+        return digest_of_id(name) if is_secret else name
 
     def _event(self, event: Event) -> Event:
         return replace(
             event,
             name=event.name and self.text(event.name),
             agent=event.agent and self.text(event.agent),
-            data=self._field(event.name or "", event.data, 2),
+            data=self.field(event.name or "", event.data),
         )
 
     def _request(self, request: Request) -> Request:
@@ -274,14 +299,14 @@ class Redactor:
         # What reads as text may be a message, whose tag and length run into a secret. Unless the
         # secret takes those two in, it is stored as a message, so that its length is kept right.
         inner = protobuf.as_message(text)
-        if inner and not any(edit.start < 2 for edit in self._find(text)):
+        if inner and not any(edit.start < 2 for edit in self.find(text)):
             if (masked := self.value(self._protobuf(inner), 2)) != inner:
                 return masked
         return text
 
     def _content(self, data: bytes, headers: Headers) -> bytes:
         """Redact a body that is held as bytes: a form, a text, a stream or an upload."""
-        if _FORM.fullmatch(data):
+        if forms.FORM.fullmatch(data):
             return deltas.rewrite(data, self._query)
         # curl and urllib call any body a form, an upload too. A form ends where binary data begins.
         form = b""
@@ -298,7 +323,7 @@ class Redactor:
 
     def _body(self, text: str) -> str:
         # Deltas first: by itself, the first piece of a key may look like a whole one.
-        return self.text(edits.apply(text, deltas.across_deltas(text, self._find)))
+        return self.text(edits.apply(text, deltas.across_deltas(text, self.find)))
 
     def _flag_and_value(self, match: re.Match[str]) -> str:
         """Mask a flag's value inside one word, as in a script that is given to a shell."""
@@ -340,13 +365,13 @@ class Redactor:
             self._items[key] = _RedactedItem(self.value(item, depth=2), known)
         return self._items[key].value
 
-    def _field(self, name: str, value: Json, depth: int) -> Json:
+    def field(self, name: str, value: Json, depth: int = 2) -> Json:
         if isinstance(value, str | int) and not isinstance(value, bool):
             if is_secret(name, str(value)):
                 return self._mask_secret(str(value), name) or value
         if isinstance(value, list) and value and names.field(name):
             if all(isinstance(item, str) for item in value):
-                return [self._field(name, item, depth) for item in value]
+                return [self.field(name, item, depth) for item in value]
         if depth == 1 and isinstance(value, str):  # Such as a system prompt, sent with every turn.
             return self._item(value)
         return self.value(value, depth)
@@ -356,7 +381,7 @@ class Redactor:
         for place in list(records.secrets_of(node)):
             secret = str(value_at(node, place.path))
             if stand_in := self._mask_secret(secret, is_encoded=place.is_encoded):
-                node = records.with_value(node, place.path, stand_in)
+                node = walk.with_value(node, place.path, stand_in)
         return node
 
     def _headers(self, headers: Headers, kind: Kind) -> Headers:
@@ -370,6 +395,8 @@ class Redactor:
             # Set-Cookie's attributes stay, so that a client on replay keeps the cookie as it did.
             count = 1 if name == "set-cookie" else 0
             return _COOKIE.sub(lambda found: self._cookie(found, kind), value, count=count)
+        if name == "sec-websocket-protocol":  # A browser has no other header for its token.
+            return self.text(_PROTOCOL.sub(lambda found: self._protocol(found[0], kind), value))
         if value and names.is_account_header(name) and not is_stand_in(value):
             return self.secrets.learn(value, "credential", spreads=has_random_part(value))
         if not value or not names.is_credential_header(name):
@@ -389,9 +416,14 @@ class Redactor:
                 self._mask_credential(password or user, kind)
         return f"{scheme[1]} {self._mask_credential(scheme[2], kind)}"
 
+    def _protocol(self, name: str, kind: Kind) -> str:
+        is_token = looks_secret(name) and PLACEHOLDER not in name and self.text(name) == name
+        return self._mask_credential(name, kind) if is_token else name
+
     def _cookie(self, cookie: re.Match[str], kind: Kind) -> str:
         name, value = cookie.groups()
-        if looks_secret(value) or is_stand_in(value):
+        is_known_login = cookies.is_named_for_a_login(name) and self.secrets.knows(value)
+        if looks_secret(value) or is_stand_in(value) or is_known_login:
             return f"{name}={self._mask_credential(value, kind)}"
         if cookies.is_setting(name, value) and not self.secrets.knows(value):
             return f"{name}={self.text(value)}"
@@ -435,8 +467,8 @@ class Redactor:
             self._choices.add(value)
         return True
 
-    def _find(self, text: str) -> Iterator[Edit]:
-        """Find what to mask, leaving out what lies inside a stand-in."""
+    def find(self, text: str) -> Iterator[Edit]:
+        """Yield the edits that would mask the text, leaving out what lies inside a stand-in."""
         found = self._find_all(text)
         if PLACEHOLDER not in text:
             return found
@@ -459,13 +491,13 @@ class Redactor:
             if (masked := self.text(encoded.text)) != encoded.text:
                 yield encoded.holding(masked)
 
-    def _secrets_in(self, text: str) -> Iterator[Found]:
+    def _secrets_in(self, text: str) -> Iterator[SecretSpan]:
         """Find the secrets. In a reply, one with parts keeps the form that the agent parses."""
         for (start, end), is_encoded in sorted(secret_spans(text).items()):
             parts = find_parts(text[start:end]) if self._part == "reply" else []
-            yield from (Found(start + part.start, start + part.end) for part in parts)
+            yield from (SecretSpan(start + part.start, start + part.end) for part in parts)
             if not parts:
-                yield Found(start, end, is_encoded)
+                yield SecretSpan(start, end, is_encoded)
 
     def _mask_pattern_match(self, value: str) -> str:
         """Mask a match of the user's own pattern, whoever wrote it."""

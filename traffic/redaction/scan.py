@@ -8,7 +8,8 @@ from operator import is_not
 from typing import Literal
 from urllib.parse import unquote_plus
 
-from ..cassette.model import Cassette, Document, Exchange, Header, Headers
+from ..cassette import file_list
+from ..cassette.model import Cassette, Closing, Document, Exchange, Header, Headers
 from ..wire import deltas, forms, jsontree
 from ..wire.base64text import find_encoded
 from ..wire.jsontree import Json, JsonPath
@@ -16,11 +17,11 @@ from . import personal
 from .cleaner import Cleaner
 from .patterns import find_patterns
 from .redactor import secret_spans
-from .secrets import PLACEHOLDER
 from .shapes import find_keys
+from .stand_ins import PLACEHOLDER
 
 type Kind = Literal["credential", "pattern"] | personal.Kind
-type Part = Literal["header", "request", "response", "exchange", "event"]
+type Part = Literal["header", "request", "response", "exchange", "event", "end"]
 
 type _Change = tuple[JsonPath, str, str]
 """Where it is, the value, and the value masked."""
@@ -44,9 +45,6 @@ class Exposure:
     part: Part
     path: str
 
-    def as_json(self) -> Json:
-        return asdict(self)
-
 
 def scan(
     cassette: Cassette, environment: Mapping[str, str], patterns: Sequence[re.Pattern[str]] = ()
@@ -61,6 +59,7 @@ def scan(
         for part, value in _parts(exchange):
             scanner.compare(index + 1, part, value, cleaned_parts[part])
     scanner.compare(None, "event", _events(cassette), _events(cleaned))
+    scanner.compare(None, "end", _end(cassette), _end(cleaned))
     return list(scanner.found)
 
 
@@ -165,7 +164,7 @@ def _count_placeholders(texts: list[str]) -> int:
 
 
 def _as_text(value: Json) -> str:
-    return value if isinstance(value, str) else jsontree.dumps(value).decode()
+    return value if isinstance(value, str) else jsontree.text(value)
 
 
 def _header(header: Header) -> Json:
@@ -174,6 +173,8 @@ def _header(header: Header) -> Json:
         for fact, values in asdict(header.machine).items():
             if fact not in ("user", "group"):  # These go with the home folder, which is reported.
                 machine[fact] = list(values)
+        machine["files"] = [file.path for file in file_list.unpacked(header.machine.files)]
+        del machine["code"]
     return {
         "command": list(header.command),
         "routes": dict(header.routes),
@@ -186,6 +187,11 @@ def _header(header: Header) -> Json:
 
 def _events(cassette: Cassette) -> Json:
     return {"events": [asdict(event) for event in cassette.events]}
+
+
+def _end(cassette: Cassette) -> Json:
+    closing = cassette.closing or Closing()
+    return {"lookups": dict.fromkeys(closing.lookups), "unreachable": list(closing.unreachable)}
 
 
 def _parts(exchange: Exchange) -> Iterator[tuple[Part, Json]]:

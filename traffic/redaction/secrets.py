@@ -10,6 +10,7 @@ from itertools import islice
 from typing import cast
 from urllib.parse import quote, quote_plus, unquote
 
+from ..wire import utf8
 from ..wire.edits import Edit, occurrences
 from . import names, stand_ins
 from .shapes import find_keys
@@ -20,8 +21,10 @@ DUMMY_KEY = "wiretape-dummy-key"
 """What replay gives an agent for a key that is not set."""
 
 _MANY_SPELLINGS = 200
-_START_LENGTH = 8
-_LONGEST_INDEXED_TEXT = 100_000
+_KEY_LENGTH = 8
+_LONGEST_INDEXED = 100_000
+_MOST_REMEMBERED = 5000
+"""How many secrets a service's recorder goes on knowing. Each of its users may bring one."""
 
 
 class Secrets:
@@ -36,8 +39,8 @@ class Secrets:
         """The highest number given so far, by kind of stand-in."""
         self._spellings: dict[str, str] = {}
         """The secret of each spelling: plain, or escaped for JSON or for a URL."""
-        self._by_start: dict[str, list[str]] = {}
-        """The spellings, by their first characters."""
+        self._by_key: dict[str, list[str]] = {}
+        """The spellings, by `_key_of` them."""
         self._variables: dict[str, list[str]] = {}
         """The names of the environment variables that hold each secret."""
         self._from_environment: set[str] = set()
@@ -72,14 +75,35 @@ class Secrets:
             elif value in self._from_environment:
                 kind = "credential"
             self._counts[kind] = stand_ins.next_number(kind, self._counts[kind], value)
-            self._add(value, stand_ins.make(kind, self._counts[kind], value), spreads=spreads)
+            self.add(value, stand_ins.make(kind, self._counts[kind], value), spreads=spreads)
+        self._stand_ins[value] = self._stand_ins.pop(value)  # The last used is the last forgotten.
         return self._stand_ins[value]
+
+    def spelled_by(self, spelling: str) -> tuple[str, str]:
+        """Return the secret that has this spelling, and its stand-in."""
+        return self._spellings[spelling], self.learn(spelling, "secret")
+
+    def forget_the_oldest(self) -> None:
+        """Forget those that were not seen for longest. No number is ever given again."""
+        oldest = islice(self._stand_ins, max(len(self._stand_ins) - _MOST_REMEMBERED, 0))
+        forgotten = set(oldest) - self._from_environment
+        if not forgotten:
+            return
+        for value in forgotten:
+            self._values.pop(self._stand_ins.pop(value), None)
+        self._seen -= forgotten
+        for spelling in [each for each, value in self._spellings.items() if value in forgotten]:
+            del self._spellings[spelling]
+            key = _key_of(spelling)
+            self._by_key[key].remove(spelling)
+            if not self._by_key[key]:
+                del self._by_key[key]
 
     def learn_encoded(self, value: str) -> str:
         """Return a stand-in in base64, for a value that the agent will decode."""
         if value not in self._stand_ins:
             inner = self.learn(decoded(value) or value, "secret")
-            self._add(value, base64.b64encode(inner.encode()).decode(), spreads=True)
+            self.add(value, base64.b64encode(inner.encode()).decode())
         return self._stand_ins[value]
 
     def is_from_environment(self, value: str) -> bool:
@@ -97,7 +121,7 @@ class Secrets:
         elif any(mark in stand_in for stand_in in self._values):
             self.learn(value, kind)
         else:
-            self._add(value, stand_ins.make(kind, int(old["number"]), value), spreads=True)
+            self.add(value, stand_ins.make(kind, int(old["number"]), value))
 
     def value_of(self, stand_in: str) -> str:
         return self._values.get(stand_in, stand_in)
@@ -113,7 +137,7 @@ class Secrets:
         for spelling in present:
             yield from occurrences(text, spelling, self.learn(spelling, "secret"))
 
-    def _add(self, value: str, stand_in: str, *, spreads: bool) -> None:
+    def add(self, value: str, stand_in: str, *, spreads: bool = True) -> None:
         self._stand_ins[value] = stand_in
         self._values[stand_in] = value
         self._seen.add(value)
@@ -122,12 +146,15 @@ class Secrets:
 
     def _candidates(self, text: str) -> Iterable[str]:
         """List the spellings to look for. There are many if each reply sets a new cookie."""
-        if len(self._spellings) <= _MANY_SPELLINGS or len(text) >= _LONGEST_INDEXED_TEXT:
+        if len(self._spellings) <= _MANY_SPELLINGS:
             return self._spellings
-        starts = {text[n : n + _START_LENGTH] for n in range(len(text))}
+        words = " ".join({word for word in words_of(text) if len(word) >= _KEY_LENGTH})
+        if len(words) > _LONGEST_INDEXED:
+            return self._spellings
+        keys = {"", *(words[n : n + _KEY_LENGTH] for n in range(len(words)))}
         candidates: list[str] = []
-        for start in self._by_start.keys() & starts:
-            candidates += self._by_start[start]
+        for key in keys & self._by_key.keys():
+            candidates += self._by_key[key]
         return candidates
 
     def _add_variable(self, name: str, value: str) -> None:
@@ -149,7 +176,7 @@ class Secrets:
             return
         if re.fullmatch(r"_*(?:credential|secret|given|data|live)\d*_*", value):
             return  # It is a part of a stand-in, which would be masked again and again.
-        raw = value.encode(errors="replace")
+        raw = utf8.encode(value)
         spellings = {value, quote(raw, safe=""), quote(raw), quote_plus(raw)}
         for form in {value, *_as_quoted(value)}:
             spellings.add(form)
@@ -158,7 +185,17 @@ class Secrets:
                 spellings |= {escaped, escaped.replace("/", "\\/"), json.dumps(escaped)[1:-1]}
         for spelling in spellings.difference(self._spellings):
             self._spellings[spelling] = value
-            self._by_start.setdefault(spelling[:_START_LENGTH], []).append(spelling)
+            self._by_key.setdefault(_key_of(spelling), []).append(spelling)
+
+
+def _key_of(spelling: str) -> str:
+    """Return the end of its longest word, as many tokens start alike. A short word gives none."""
+    word = max(words_of(spelling), key=len, default="")
+    return word[-_KEY_LENGTH:] if len(word) >= _KEY_LENGTH else ""
+
+
+def words_of(text: str) -> list[str]:
+    return text.replace('"', " ").split()
 
 
 def _as_quoted(value: str) -> list[str]:

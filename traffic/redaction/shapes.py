@@ -8,6 +8,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..wire.runs import Alphabet
 from .values import is_reference, looks_secret
 
 
@@ -269,9 +270,7 @@ _IN_CONTEXT = (
 
 SHAPES = _KEYS + _IN_CONTEXT
 
-_KEY_LETTERS = (string.ascii_letters + string.digits + "_.~+/=-").encode()
-_MARK_LETTERS = bytes(ord("x") if byte in _KEY_LETTERS else ord(" ") for byte in range(256))
-_LONG_WORD = re.compile(b"x" * 20 + b"x*")
+_KEY_LETTERS = Alphabet(string.ascii_letters + string.digits + "_.~+/=-")
 
 
 def find_keys(text: str) -> Iterator[tuple[Shape, re.Match[str]]]:
@@ -287,17 +286,10 @@ def find_keys(text: str) -> Iterator[tuple[Shape, re.Match[str]]]:
 def _hinted_shapes(text: str) -> list[Shape]:
     """List the shapes whose hint is in the text."""
     shapes: list[Shape] = []
-    if words := _long_words(text):
+    # Many hints are looked for, so only in the words that are long enough to be keys.
+    if words := " ".join(text[start:end] for start, end in _KEY_LETTERS.runs(text, 20)):
         # One character is found many times faster than a word. An image in base64 has none of
         # these, which rules out most hints at once.
         absent = {mark for mark in "_-.~" if mark not in words}
         shapes += [each for each in _KEYS if absent.isdisjoint(each.hint) and each.hint in words]
     return shapes + [each for each in _IN_CONTEXT if each.hint in text]
-
-
-def _long_words(text: str) -> str:
-    """Return only the words that are long enough to be keys, as many hints are looked for."""
-    if len(text) < 20:
-        return ""
-    marks = text.encode("ascii", "replace").translate(_MARK_LETTERS)
-    return " ".join(text[word.start() : word.end()] for word in _LONG_WORD.finditer(marks))

@@ -21,14 +21,14 @@ import hashlib
 import re
 from typing import Literal
 
-from ..wire import jsontree
+from ..wire import jsontree, utf8
 from ..wire.jsontree import Json
 from . import values
 
 type Kind = Literal["credential", "secret", "given", "data", "live"]
 
 PLACEHOLDER = "__REDACTED__"
-"""Starts every stand-in. By itself, as in format 1 and in imports, it stands for any value."""
+"""Starts every stand-in. By itself, as in an old cassette or an import, it stands for any value."""
 
 KIND_AND_NUMBER = r"(?P<kind>credential|secret|given|data|live)(?P<number>\d{1,12})__"
 MARK = re.compile(PLACEHOLDER + KIND_AND_NUMBER)
@@ -79,8 +79,13 @@ def make(kind: Kind, number: int, secret: str) -> str:
     return _as_jwt(_times_in(token[1]), mark)
 
 
+def digest_of_id(secret: str) -> str:
+    """Return what stands for a conversation's ID that is a secret. Whoever has the ID finds it."""
+    return "sha256:" + hashlib.sha256(utf8.encode(secret)).hexdigest()[:12]
+
+
 def is_stand_in(text: str) -> bool:
-    """Tell whether a value is masked already, also as personal data or by an older wiretape."""
+    """Tell whether a value is masked already, also as personal data or by the plain mark."""
     if text.startswith(_IN_BASE64):
         text = values.decoded(text) or text
     if PLACEHOLDER not in text:
@@ -93,7 +98,7 @@ def holds_a_mark(data: bytes) -> bool:
 
 
 def without_live_numbers(text: str) -> str:
-    """Turn the stand-ins of a replay's own secrets into the plain placeholder of format 1."""
+    """Turn the stand-ins of a replay's own secrets into the plain placeholder."""
     return re.sub(rf"(?<={PLACEHOLDER})live\d+__", "", text)
 
 
@@ -106,7 +111,7 @@ def moved_in_time(stand_in: re.Match[str], seconds: int) -> str:
 
 
 def _check(value: str) -> int:
-    return int.from_bytes(hashlib.sha256(value.encode(errors="replace")).digest()) % _CHECKS
+    return int.from_bytes(hashlib.sha256(utf8.encode(value)).digest()) % _CHECKS
 
 
 def _times_in(claims: str) -> dict[str, int]:

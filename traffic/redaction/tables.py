@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .excerpts import Excerpt
+from .snippets import Snippet
 
-type Row = list[Excerpt]
+type Row = list[Snippet]
 
 _RULE = re.compile(r"[\s|+:=\u2500-\u257f-]+|-\[ RECORD.*")
 _BAR = re.compile(r"[|│┃║]")
@@ -32,7 +32,7 @@ _TUPLE_OF_NAMES = re.compile(r"\('[\w -]{1,40}'(?:, ?'[\w -]{1,40}')++\)")
 _NUMBERED_ITEM = re.compile(r' *\d+\) (".*")')
 
 
-def tables_in(lines: Sequence[Excerpt]) -> Iterator[list[Row]]:
+def tables_in(lines: Sequence[Snippet]) -> Iterator[list[Row]]:
     """Yield each table as its rows. The first may or may not hold headings."""
     filled = [line for line in lines if not _RULE.fullmatch(line)]
     yield _pairs_of_items(filled)
@@ -58,7 +58,7 @@ def in_html(text: str) -> Iterator[list[Row]]:
     row: Row = []
     for part in _HTML_PART.finditer(text) if "</tr>" in text else ():
         if part["cell"] is not None:
-            row.append(Excerpt(part["cell"], part.start("cell")).part(0, len(part["cell"])))
+            row.append(Snippet(part["cell"], part.start("cell")).part(0, len(part["cell"])))
         elif part[0] == "</tr>":
             table += [row] if len(row) > 1 else []
             row = []
@@ -68,14 +68,14 @@ def in_html(text: str) -> Iterator[list[Row]]:
     yield table
 
 
-def by_words(lines: Sequence[Excerpt]) -> list[Row]:
+def by_words(lines: Sequence[Snippet]) -> list[Row]:
     """Read a table with only a space between its cells. Code and prose can look the same."""
     return [_cells(line, _WORD) for line in lines if line and not _RULE.fullmatch(line)]
 
 
-def find_loose_tables(text: str) -> Iterator[Excerpt]:
+def find_loose_tables(text: str) -> Iterator[Snippet]:
     """Yield the text of each table for `by_words`, which only its heading gives away."""
-    return (Excerpt(table[0], table.start()) for table in _LOOSE_TABLE.finditer(text))
+    return (Snippet(table[0], table.start()) for table in _LOOSE_TABLE.finditer(text))
 
 
 def may_have_cells(line: str) -> bool:
@@ -86,50 +86,50 @@ def is_heading(row: Row) -> bool:
     return all(_HEADING.fullmatch(cell) for cell in row)
 
 
-def _cells(line: Excerpt, pattern: re.Pattern[str]) -> Row:
+def _cells(line: Snippet, pattern: re.Pattern[str]) -> Row:
     return [line.part(*cell.span()).unquoted() for cell in pattern.finditer(line)]
 
 
-def _by_bars(line: Excerpt) -> Row:
+def _by_bars(line: Snippet) -> Row:
     if not _BAR.search(line):
         return []
     if " |" not in line and "|" in line[1:-1]:
         return _cells(line, _BETWEEN_TIGHT_BARS)
     cells = _cells(line.part(0, len(line)), _BETWEEN_BARS)
     if line.endswith("|") and not line.lstrip().startswith("|"):  # Its last cell is empty.
-        cells.append(Excerpt("", line.end))
+        cells.append(Snippet("", line.end))
     return cells
 
 
-def _by_gaps(line: Excerpt) -> Row:
+def _by_gaps(line: Snippet) -> Row:
     if "  " not in line.lstrip() or " | " in line:
         return []
     return _cells(line, _BETWEEN_GAPS)
 
 
-def _by_tabs(line: Excerpt) -> Row:
+def _by_tabs(line: Snippet) -> Row:
     return _cells(line, _SEPARATED["\t"]) if "\t" in line.lstrip() else []
 
 
-def _by_commas(line: Excerpt) -> Row:
+def _by_commas(line: Snippet) -> Row:
     is_code_or_prose = line.startswith(" ") or line.count(",") == line.count(", ")
     return [] if is_code_or_prose else _cells(line, _SEPARATED[","])
 
 
-def _by_semicolons(line: Excerpt) -> Row:
+def _by_semicolons(line: Snippet) -> Row:
     return _cells(line, _SEPARATED[";"]) if ";" in line[:-1] else []
 
 
-def _under_headings(line: Excerpt, headings: Row, cells: Row) -> Row:
+def _under_headings(line: Snippet, headings: Row, cells: Row) -> Row:
     """Place the cells of a row that has empty ones. Return them as they are if they do not fit."""
     columns = [heading.start - headings[0].start for heading in headings]
     by_column = {cell.start - line.start: cell for cell in cells}
     if not cells or not by_column.keys() <= set(columns):
         return cells
-    return [by_column.get(column, Excerpt("", line.end)) for column in columns]
+    return [by_column.get(column, Snippet("", line.end)) for column in columns]
 
 
-def _pairs_of_items(lines: Sequence[Excerpt]) -> list[Row]:
+def _pairs_of_items(lines: Sequence[Snippet]) -> list[Row]:
     """Read a map as redis-cli prints it, with names and values in turns."""
     items: Row = []
     for line in lines:
@@ -143,10 +143,10 @@ def in_sql(text: str) -> Iterator[list[Row]]:
     if not any(word in text for word in ("COPY ", "INSERT INTO", "insert into")):
         return
     for columns in _COLUMNS.finditer(text):
-        table = [_cells(Excerpt(columns["names"], columns.start("names")), _SQL_VALUE)]
+        table = [_cells(Snippet(columns["names"], columns.start("names")), _SQL_VALUE)]
         position = columns.end()
         while columns["copy"] and (end := text.find("\n", position)) > 0:
-            row = _by_tabs(Excerpt(text[position:end], position))
+            row = _by_tabs(Snippet(text[position:end], position))
             if len(row) != len(table[0]):
                 break
             table.append(row)
@@ -167,7 +167,7 @@ def _tuples_at(text: str, position: int) -> tuple[list[Row], int]:
     """Return the tuples that follow each other from here, and where they end."""
     rows: list[Row] = []
     while values := _TUPLE.match(text, position):
-        row = _cells(Excerpt(values[1], values.start(1)), _SQL_VALUE)
+        row = _cells(Snippet(values[1], values.start(1)), _SQL_VALUE)
         # Only what stands in quotes is a value. The rest is a parameter or a call.
         rows.append([cell if text[cell.start - 1] == "'" else cell.part(0, 0) for cell in row])
         position = values.end()

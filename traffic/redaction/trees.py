@@ -1,14 +1,14 @@
 """Read the JSON, YAML and literals of code in a text, however much else it holds.
 
 These readers never fail, and know only as much syntax as tells which values belong together. Each
-string in a tree is an `Excerpt`.
+string in a tree is a `Snippet`.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 
 from ..wire.jsontree import Json
-from .excerpts import STRING, Excerpt
+from .snippets import STRING, Snippet
 
 _DEEPEST = 40
 
@@ -41,10 +41,10 @@ def in_tags(text: str) -> Iterator[Json]:
     """Read the attributes of each tag of HTML or XML that has a value."""
     for tag in _TAG.finditer(text) if 'value="' in text else ():
         attributes = _ATTRIBUTE.finditer(text, *tag.span())
-        yield {each[1]: Excerpt(each[2], each.start(2)) for each in attributes}
+        yield {each[1]: Snippet(each[2], each.start(2)) for each in attributes}
 
 
-def by_indent(lines: Sequence[Excerpt]) -> list[Json]:
+def by_indent(lines: Sequence[Snippet]) -> list[Json]:
     """Read YAML. Each map or list that is open stands on a stack, with its indent."""
     documents: list[Json] = []
     stack: list[tuple[int, _Container]] = []
@@ -95,7 +95,7 @@ def _bracketed(text: str, start: int) -> tuple[Json, int]:
             _put(stack[-1], name, inner)
             stack.append(inner)
         elif token["string"]:
-            _put(stack[-1], name, Excerpt(token[0][1:-1], token.start() + 1))
+            _put(stack[-1], name, Snippet(token[0][1:-1], token.start() + 1))
         elif token["word"]:
             _put(stack[-1], name, token[0] in ("true", "True") or None)
         else:
@@ -127,12 +127,12 @@ def _closes(level: tuple[int, _Container], indent: int, following: _Container) -
     return level[0] > indent
 
 
-def _block(lines: Sequence[Excerpt], number: int, indent: int) -> tuple[Excerpt, int]:
+def _block(lines: Sequence[Snippet], number: int, indent: int) -> tuple[Snippet, int]:
     """Return the text of the block that this line opens, and the number of the line after it."""
     end = number + 1
     while end < len(lines) and not lines[end][: indent + 1].strip():
         end += 1
     filled = [line.part(0, len(line)) for line in lines[number + 1 : end] if line]
     if not filled:
-        return Excerpt("", 0), end
-    return Excerpt("\n".join(filled), filled[0].start, filled[-1].end), end
+        return Snippet("", 0), end
+    return Snippet("\n".join(filled), filled[0].start, filled[-1].end), end

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .edits import Edit
+from .runs import Alphabet
 
 SHORTEST = 12
 
-_CHARACTERS = (string.ascii_letters + string.digits + "+/-_=\\\r\n").encode()
-_BASE64_AS_X = bytes(ord("x" if byte in _CHARACTERS else " ") for byte in range(256))
+_ALPHABET = Alphabet(string.ascii_letters + string.digits + "+/-_=\\\r\n")
 _BREAK = r"\r?\n|(?:\\{1,8}r)?\\{1,8}n"
 _RUN = re.compile(
     r"\\(?:u[0-9a-fA-F]{4}|[nrt])"  # An escape's letters are no part of what follows it.
@@ -52,12 +52,7 @@ def find_encoded(text: str, shortest: int = SHORTEST) -> Iterator[Encoded]:
 
 def _runs(text: str, shortest: int) -> Iterator[re.Match[str]]:
     """Run the slow pattern only on the long runs of base64's characters."""
-    if len(text) < shortest:
-        return
-    marks = text.encode("ascii", "replace").translate(_BASE64_AS_X) + b" "
-    end = 0
-    while (start := marks.find(b"x" * shortest, end)) >= 0:
-        end = marks.find(b" ", start)
+    for start, end in _ALPHABET.runs(text, shortest):
         yield from _RUN.finditer(text, start, end)
 
 

@@ -10,10 +10,11 @@ import base64
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import accumulate
 
 from ..limits import MIB
-from . import eventstream
+from . import eventstream, utf8
 from .edits import Edit, Finder, Spans
 
 _BINARY_PIECE_BYTES = 4 * MIB
@@ -29,6 +30,8 @@ _LINE = re.compile(r"[^\n\0]+")
 _LABELS = ("id", "type", "object", "model", "role", "name", "url", "p", "obfuscation")
 _LABEL_ENDINGS = ("_id", "Id", "fingerprint", "Version")
 _IN_A_DELTA = re.compile(r'"delta"\s*:|"done"\s*:\s*false|"candidates"\s*:')
+_WHOLE_ARGUMENTS = re.compile(r'"(?:args|arguments)"\s*:\s*\{[^\n\0]*')
+"""Gemini and Ollama send a call's arguments as one object, so its texts are no pieces."""
 _STREAM = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\[\s*\{|\{[^\n]*\}\s*[\n\0]\s*[{\0])")
 
 
@@ -37,11 +40,11 @@ def rewrite(body: bytes, change: Callable[[str], str]) -> bytes:
     frames, rest = eventstream.split(body)
     if frames:
         return _rewrite_frames(frames, rest, change)
-    text = body.decode(errors="surrogateescape")
+    text = utf8.decode_exactly(body)
     changed = change(text)
     if changed == text:
         return body
-    return changed.encode(errors="surrogateescape")
+    return utf8.encode_exactly(changed)
 
 
 def _rewrite_frames(
@@ -87,7 +90,7 @@ def rewrite_in_pieces(body: bytes, change: Callable[[str], str]) -> bytes:
 def text_of(body: bytes) -> str:
     """Return the text that `rewrite` would change."""
     frames, rest = eventstream.split(body)
-    return b"\0".join([*(_unwrapped(f.payload) for f in frames), rest]).decode(errors="replace")
+    return utf8.decode(b"\0".join([*(_unwrapped(f.payload) for f in frames), rest]))
 
 
 def across_deltas(text: str, find: Finder) -> Iterator[Edit]:
@@ -127,12 +130,13 @@ def _pieces_by_text(text: str) -> list[list[tuple[int, int]]]:
     # So the pieces under one key are joined in two ways: all of them, and by the latest index.
     groups: dict[tuple[str, str | None], list[tuple[int, int]]] = {}
     index = None
+    whole = Spans(match.span() for match in _WHOLE_ARGUMENTS.finditer(text))
     for match in _PIECE.finditer(text):
         key = match["key"] or "data"
         if match["number"]:
             if key.lower().endswith("index"):
                 index = match["number"]
-        elif _is_content(key) and (match["text"] or match["plain"]):
+        elif _is_content(key) and match.start() not in whole and (match["text"] or match["plain"]):
             for group in {(key, None), (key, index)}:
                 groups.setdefault(group, []).append(match.span(match.lastgroup or 0))
     unique = {tuple(spans): spans for spans in groups.values() if len(spans) > 1}
@@ -147,10 +151,8 @@ def _unwrapped(payload: bytes) -> bytes:
     """Return the model's own JSON, which Bedrock's `invoke` streams carry in base64."""
     wrapped = _WRAPPED.search(payload)
     if wrapped and len(wrapped[0]) % 4 == 0:
-        try:
+        with suppress(ValueError):
             return base64.b64decode(wrapped[0])
-        except ValueError:
-            pass
     return payload
 
 

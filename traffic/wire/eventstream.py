@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from . import utf8
+
 _PRELUDE = struct.Struct(">III")
 _CHECKSUM = struct.Struct(">I")
 
@@ -71,7 +73,7 @@ def text_headers(frame: Frame) -> dict[str, str]:
         name_end = position + 1 + data[position]
         if name_end >= len(data):
             break
-        name = data[position + 1 : name_end].decode(errors="replace")
+        name = utf8.decode(data[position + 1 : name_end])
         kind = data[name_end]
         position = name_end + 1
         size = _FIXED_SIZES.get(kind)
@@ -79,6 +81,6 @@ def text_headers(frame: Frame) -> dict[str, str]:
             size = int.from_bytes(data[position : position + 2])
             position += 2
         if kind == _TEXT:
-            found[name] = data[position : position + size].decode(errors="replace")
+            found[name] = utf8.decode(data[position : position + size])
         position += size
     return found

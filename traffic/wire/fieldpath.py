@@ -44,6 +44,11 @@ class FieldPath:
                 'use $.name, $["name"], [0], [*], .* and ..name'
             )
 
+    @property
+    def path(self) -> JsonPath:
+        """The one place that it names, if it has no wildcard. This undoes `format_path`."""
+        return tuple("*" if step.key is None else step.key for step in self._steps)
+
     def covers(self, path: JsonPath) -> bool:
         """Tell whether the pattern matches this path, or a beginning of it."""
         return bool(self._ends(path))

@@ -8,7 +8,11 @@ from email.parser import HeaderParser
 from email.utils import collapse_rfc2231_value
 from urllib.parse import parse_qsl
 
+from . import utf8
 from .jsontree import Json
+
+FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&]*(?:&[\w.%\[\]-]+=[^\s&]*)*")
+"""A body that is a URL-encoded form, whatever its type says."""
 
 _PLAIN_TEXT = re.compile(r'(?i)text/plain(?:;\s*charset="?utf-8"?)?\s*')
 """The type that a part has by default."""
@@ -53,7 +57,7 @@ def _part(body: bytes, start: int, end: int) -> tuple[str, Json]:
     if head_end < 0:
         head_end = end
     head, data = body[start:head_end], body[head_end + 4 : end]
-    headers = HeaderParser().parsestr(head.decode(errors="replace").lstrip())
+    headers = HeaderParser().parsestr(utf8.decode(head).lstrip())
     part: dict[str, Json] = {name.lower(): str(value) for name, value in headers.items()}
     for known in ("content-disposition", "content-type", "content-length"):
         part.pop(known, None)

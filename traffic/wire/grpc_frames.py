@@ -11,7 +11,7 @@ _PREFIX = 5
 """One byte says whether the message is compressed, and four give its length."""
 
 
-class Frame(NamedTuple):
+class GrpcFrame(NamedTuple):
     raw: bytes
     """As it was sent, with its prefix."""
     message: bytes
@@ -29,7 +29,7 @@ class FrameReader:
         self._encoding = encoding
         self._buffer = bytearray()
 
-    def feed(self, data: bytes) -> Iterator[Frame]:
+    def feed(self, data: bytes) -> Iterator[GrpcFrame]:
         self._buffer += data
         while len(self._buffer) >= _PREFIX:
             size = int.from_bytes(self._buffer[1:_PREFIX])
@@ -39,7 +39,7 @@ class FrameReader:
                 return
             raw = bytes(self._buffer[: _PREFIX + size])
             del self._buffer[: _PREFIX + size]
-            yield Frame(raw, self._plain(raw[0], raw[_PREFIX:]))
+            yield GrpcFrame(raw, self._plain(raw[0], raw[_PREFIX:]))
 
     def end(self) -> None:
         if self._buffer:

@@ -58,8 +58,7 @@ def loads(data: bytes | str) -> Json:
         except orjson.JSONDecodeError:
             pass
     try:
-        text = data.decode()
-        return json.loads(text, parse_float=_parse_float, parse_constant=_ExactNumber)
+        return json.loads(data.decode(), parse_float=_parse_float, parse_constant=_ExactNumber)
     except (RecursionError, InvalidOperation) as error:
         raise ValueError("nested too deeply, or a number out of range") from error
 
@@ -88,6 +87,10 @@ def dumps(value: Json, *, sort: bool = False) -> bytes:
         return orjson.dumps(value, _as_fragment, orjson.OPT_SORT_KEYS if sort else 0)
     except TypeError:
         return _dumps_slowly(value, sort).encode()
+
+
+def text(value: Json, *, sort: bool = False) -> str:
+    return dumps(value, sort=sort).decode()
 
 
 def canonical(value: Json) -> bytes:
@@ -119,7 +122,7 @@ def same_number(a: Json, b: Json) -> bool:
         return False
     if not isinstance(a, int | float) or not isinstance(b, int | float):
         return False
-    x, y = dumps(a).decode(), dumps(b).decode()
+    x, y = text(a), text(b)
     return x == y or Decimal(x) == Decimal(y)
 
 
@@ -156,13 +159,13 @@ def value_at(node: Json, path: JsonPath) -> Json:
 def format_path(path: JsonPath) -> str:
     """Write `("$", "messages", 2, "a b")` as `$.messages[2]["a b"]`."""
     root, *parts = path
-    text = str(root)
+    written = str(root)
     for part in parts:
         if isinstance(part, str) and _PLAIN_KEY.fullmatch(part):
-            text += f".{part}"
+            written += f".{part}"
         else:
-            text += f"[{dumps(part).decode()}]"
-    return text
+            written += f"[{text(part)}]"
+    return written
 
 
 def _may_be_rounded(zeros: bytes) -> bool:

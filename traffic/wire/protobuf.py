@@ -11,7 +11,7 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from . import jsontree
+from . import jsontree, walk
 from .jsontree import Json, JsonPath
 
 type Fields = dict[str, Json]
@@ -87,16 +87,11 @@ def as_message(text: str) -> Fields | None:
 def with_texts(value: Json, change: Callable[[str | None, str], Json]) -> Json:
     """Return a copy in which `change` has had each text field, with its key if it is in a map."""
 
-    def changed(node: Json, path: JsonPath) -> Json:
-        if isinstance(node, dict):
-            return {key: changed(child, (*path, key)) for key, child in node.items()}
-        if isinstance(node, list):
-            return [changed(item, (*path, n)) for n, item in enumerate(node)]
-        if isinstance(node, str) and "bytes" not in path and "text" not in path:
-            return change(key_above(value, path), node)
-        return node
+    def changed(path: JsonPath, text: str) -> Json:
+        is_opaque = "bytes" in path or "text" in path
+        return text if is_opaque else change(key_above(value, path), text)
 
-    return changed(value, ())
+    return walk.with_texts(value, changed)
 
 
 def _key_of(entry: Json) -> str | None:
@@ -110,7 +105,7 @@ def _fields(data: bytes, depth: int) -> Fields:
     runs: dict[str, list[Json]] = {}
     counts: dict[int, int] = {}
     key, last = "", 0
-    for number, kind, raw in list(_split(data)):  # Fail before any work on its parts.
+    for number, kind, raw in list(split(data)):  # Fail before any work on its parts.
         if number != last:
             counts[number] = counts.get(number, 0) + 1
             key = str(number) if counts[number] == 1 else f"{number}_{counts[number]}"
@@ -119,7 +114,7 @@ def _fields(data: bytes, depth: int) -> Fields:
     return {key: values[0] if len(values) == 1 else values for key, values in runs.items()}
 
 
-def _split(data: bytes) -> Iterator[tuple[int, int, int | bytes]]:
+def split(data: bytes) -> Iterator[tuple[int, int, int | bytes]]:
     """Yield each field's number, wire type and raw value."""
     position = 0
     while position < len(data):
@@ -170,7 +165,7 @@ def _may_be_a_message(text: bytes) -> bool:
         return True
     if not text or _START_OF_A_WORD.match(text):
         return False
-    return all(kind == _SIZED for _, kind, _ in _split(text))
+    return all(kind == _SIZED for _, kind, _ in split(text))
 
 
 def _fixed(raw: bytes) -> Fields:

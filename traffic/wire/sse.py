@@ -6,18 +6,18 @@ The form is told from the bytes, because an imported cassette's content type can
 from codecs import BOM_UTF8
 from typing import NamedTuple
 
-from . import jsontree
+from . import jsontree, utf8
 from .jsontree import Json
 
 
-class Event(NamedTuple):
+class ServerEvent(NamedTuple):
     name: str
     data: bytes
 
 
-def events(body: bytes) -> list[Event]:
+def events(body: bytes) -> list[ServerEvent]:
     """Return the server-sent events that hold data. The last needs no blank line after it."""
-    found: list[Event] = []
+    found: list[ServerEvent] = []
     name = b""
     data: list[bytes] = []
     for line in [*body.removeprefix(BOM_UTF8).splitlines(), b""]:
@@ -28,7 +28,7 @@ def events(body: bytes) -> list[Event]:
             name = value.strip()
         elif not line:
             if data:
-                found.append(Event(name.decode(errors="replace") or "message", b"\n".join(data)))
+                found.append(ServerEvent(utf8.decode(name) or "message", b"\n".join(data)))
             name, data = b"", []
     return found
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import format_datetime, parsedate_to_datetime
 
+from . import utf8
+
 type _Headers = tuple[tuple[str, str], ...]
 
 _NUMBER = r"\d{1,15}(?:\.\d{1,15})?"
@@ -73,21 +75,21 @@ class Shortener:
     def body(self, body: bytes) -> bytes:
         if len(body) > _LONGEST_BODY:
             return body
-        text = body.decode(errors="surrogateescape")
+        text = utf8.decode_exactly(body)
         patterns = _IN_AN_ERROR if self._is_error else _IN_A_SUCCESS
         if '"device_code"' in text:
             patterns = _IN_A_DEVICE_LOGIN
         for pattern in patterns:
             text = pattern.sub(self._in_match, text)
-        return text.encode(errors="surrogateescape")
+        return utf8.encode_exactly(text)
 
     def event_stream(self, body: bytes) -> bytes:
         """Rewrite the lines that say when to connect again."""
         if b"retry:" not in body:
             return body
-        text = body.decode(errors="surrogateescape")
+        text = utf8.decode_exactly(body)
         text = _IN_AN_EVENT_STREAM.sub(lambda line: self._value("ms", line[0]), text)
-        return text.encode(errors="surrogateescape")
+        return utf8.encode_exactly(text)
 
     def with_present_date(self, headers: _Headers) -> _Headers:
         """Move `Date` along with the times, as a client may subtract the one from the other."""

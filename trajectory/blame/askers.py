@@ -3,17 +3,17 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import takewhile
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from ...traffic.cassette.local import tool_name
 from ...traffic.cassette.model import Document, Request, header
-from ...traffic.wire import jsontree
-from ...traffic.wire.jsontree import Json, JsonPath
+from ...traffic.providers.shapes import as_text, at
+from ...traffic.wire import jsontree, utf8, walk
+from ...traffic.wire.jsontree import Json
 from ..model import Call, ToolUse, Trajectory
-from ..unescape import spelled
+from ..tools import named_tool
 from .passages import Passage, Source, call_target
-from .searching import Search
+from .searching import TextSearch
 from .sightings import Sighting, sightings
 
 _MOST_CALLS = 8
@@ -30,14 +30,6 @@ class Argument:
     origin: Sighting | None
     """Where the value stood before this call. `None` if the caller was the first to say it."""
 
-    def as_json(self) -> dict[str, Json]:
-        return {
-            "name": self.name,
-            "value": self.value,
-            "chosen_by": self.chosen_by,
-            "origin": self.origin.as_json() if self.origin else None,
-        }
-
 
 @dataclass(frozen=True, slots=True)
 class Asker:
@@ -50,16 +42,6 @@ class Asker:
     arguments: tuple[Argument, ...]
     more_arguments: int
     """How many were left out, past the most that are followed."""
-
-    def as_json(self) -> dict[str, Json]:
-        return {
-            "step": self.step,
-            "agent": self.agent,
-            "source": self.source,
-            "name": self.name,
-            "arguments": [argument.as_json() for argument in self.arguments],
-            "more_arguments": self.more_arguments,
-        }
 
 
 def askers(trajectory: Trajectory, passages: Sequence[Passage], answer: Sighting) -> list[Asker]:
@@ -99,48 +81,36 @@ def _asker(call: Call | ToolUse, passages: Sequence[Passage]) -> Asker:
         step, source, name, given = call.step, "model", call.name, call.arguments
     else:
         step, source, (name, given) = call.number, "application", _sent(call)
-    earlier = _said_before(passages, step, source)
-    fields = list(_fields((), given))
+    before = takewhile(lambda passage: (passage.step, passage.source) != (step, source), passages)
+    # A tool's definition lists the values that may be chosen, and chooses none of them.
+    earlier = [each for each in before if not each.incidental and not each.is_definition]
+    root = () if isinstance(given, dict) else ("input",)
+    fields = [] if given in (None, {}) else list(walk.leaves(given, root))
     arguments: list[Argument] = []
-    for path, value in islice(fields, _MOST_ARGUMENTS):
+    for path, value in fields[:_MOST_ARGUMENTS]:
         origin = _origin(value, earlier)
-        field = jsontree.format_path(path) if path else "input"
+        field = jsontree.format_path(path)
         arguments.append(Argument(field, value, origin.source if origin else source, origin))
     return Asker(step, call.agent, source, name, tuple(arguments), len(fields) - len(arguments))
-
-
-def _said_before(passages: Sequence[Passage], step: int, source: Source) -> list[Passage]:
-    earlier: list[Passage] = []
-    for passage in passages:
-        if (passage.step, passage.source) == (step, source):
-            break
-        # A tool's definition lists the values that may be chosen, and chooses none of them.
-        if not passage.incidental and not passage.is_definition:
-            earlier.append(passage)
-    return earlier
 
 
 def _origin(value: Json, earlier: Sequence[Passage]) -> Sighting | None:
     if value is None or isinstance(value, bool | dict | list):
         return None
-    text = spelled(value).strip()
+    text = as_text(value).strip()
     if len(text) < _SHORTEST_FOLLOWED or text.lower() in ("true", "false", "null"):
         return None
-    return next(sightings(Search(text, whole_words=True), earlier), None)
+    return next(sightings(TextSearch(text, whole_words=True), earlier), None)
 
 
 def _sent(call: Call) -> tuple[str, Json]:
     """Return the name and the arguments of a recorded call."""
-    request = call.exchange.request
-    for message in call.step.prompt.messages if call.step else ():
-        for tool_call in message.tool_calls:
-            return tool_call.name, tool_call.arguments
-    body = request.body.value if isinstance(request.body, Document) else None
-    if (name := tool_name(request)) is not None:
-        return name, body
-    if call.step and call.step.prompt.operation:
-        return call.step.prompt.operation, jsontree.value_at(body, ("params",))
-    return call_target(call), _http_arguments(request)
+    name, arguments = named_tool(call)
+    if name is not None:
+        return name, arguments
+    if call.prompt.operation:
+        return call.prompt.operation, at(call.body, "params")
+    return call_target(call), _http_arguments(call.exchange.request)
 
 
 def _http_arguments(request: Request) -> dict[str, Json]:
@@ -151,23 +121,12 @@ def _http_arguments(request: Request) -> dict[str, Json]:
         body = request.body.value
         arguments |= body if isinstance(body, dict) else {"body": body}
     elif "urlencoded" in header(request.headers, "content-type"):
-        fields += parse_qsl(request.body.decode(errors="replace"), keep_blank_values=True)
+        fields += parse_qsl(utf8.decode(request.body), keep_blank_values=True)
     elif request.body:
-        arguments["body"] = request.body.decode(errors="replace")
+        arguments["body"] = utf8.decode(request.body)
     for name, value in fields:
         arguments[name] = [arguments[name], value] if name in arguments else value
     # In a call such as `GET /orders/A17`, the end of the path is the argument.
     if not arguments and (last_part := url.path.rstrip("/").rpartition("/")[2]):
         arguments["path"] = unquote(last_part)
     return arguments
-
-
-def _fields(path: JsonPath, value: Json) -> Iterator[tuple[JsonPath, Json]]:
-    if isinstance(value, dict) and (value or not path):
-        for key, child in value.items():
-            yield from _fields((*path, key), child)
-    elif isinstance(value, list) and value:
-        for index, child in enumerate(value):
-            yield from _fields((*(path or ("input",)), index), child)
-    elif path or value is not None:
-        yield path, value

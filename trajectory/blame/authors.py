@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from ..conversations import reply_of
 from ..model import Call, ToolUse, Trajectory
 
 _NAME_OF_A_LEADER = re.compile(r"(?i)plann|orchestrat|supervis|coordinat|manager|dispatch|\blead")
@@ -28,11 +27,13 @@ def delegations(trajectory: Trajectory) -> dict[Call, Delegation]:
 
     Every other conversation is a top-level one, in which the user speaks.
     """
-    asked: dict[Call, list[ToolUse]] = {}
-    for use in trajectory.tools:
-        if use.asked:
-            asked.setdefault(use.asked, []).append(use)
-    turns = [call for call in trajectory.calls if call.is_turn]
+    found: dict[Call, Delegation] = {}
+    for calls in trajectory.by_conversation.values():
+        found |= _delegations(trajectory, [call for call in calls if call.is_turn])
+    return found
+
+
+def _delegations(trajectory: Trajectory, turns: list[Call]) -> dict[Call, Delegation]:
     if not turns:
         return {}
     quotes: dict[Call, tuple[Call, ...]] = {}
@@ -43,7 +44,7 @@ def delegations(trajectory: Trajectory) -> dict[Call, Delegation]:
     found: dict[Call, Delegation] = {}
     running: list[ToolUse] = []
     for call in turns:
-        running = [use for use in running if use.answered and use.answered.number > call.number]
+        running = [use for use in running if use.is_answered_after(call)]
         if earlier := call.follows:
             if earlier in found:
                 found[call] = found[earlier]
@@ -54,7 +55,7 @@ def delegations(trajectory: Trajectory) -> dict[Call, Delegation]:
                 found[call] = handed_over
             elif quotes[call]:
                 found[call] = Delegation(call.agent, quotes=quotes[call])
-        running += asked.get(call, [])
+        running += trajectory.tools_asked_by(call)
     return found
 
 
@@ -113,5 +114,4 @@ def _user_text(call: Call) -> str:
 
 
 def _reply_text(call: Call) -> str:
-    reply = reply_of(call)
-    return reply.text.strip() if reply else ""
+    return call.reply.text.strip() if call.reply else ""

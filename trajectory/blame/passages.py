@@ -5,33 +5,30 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Literal
 from urllib.parse import urlsplit
 
 from ...traffic.cassette import files
 from ...traffic.cassette.local import tool_name
-from ...traffic.cassette.model import Cassette, Document, Event, Headers, header
+from ...traffic.cassette.model import Cassette, Event, Headers, header
+from ...traffic.providers.decode import layout_of
+from ...traffic.providers.layout import WORDS
 from ...traffic.providers.mcp import Streams
+from ...traffic.providers.shapes import as_text, obj
 from ...traffic.providers.step import Message, Step, ToolResult
-from ...traffic.wire import sse
+from ...traffic.wire import sse, walk
 from ...traffic.wire.jsontree import Json
 from ..model import Call, ToolUse, Trajectory
-from ..unescape import body_text, spelled, unescape
+from ..unescape import body_text, unescape
 from .authors import delegations
 
 type Source = Literal["model", "tool", "user", "application"]
 
-_CONVERSATION_KEYS = {"messages", "input", "contents", "prompt", "tools", "system", "instructions"}
 _DEFINITION = "definition of"
-_TRANSPORT_HEADERS = (
-    "date",
-    "host",
-    "server",
-    "connection",
-    "user-agent",
-    "content-length",
-    "accept",
-)
+_TRANSPORT = ("date", "host", "server", "connection", "user-agent", "content-length", "accept")
+"""A header whose name begins so says nothing of the call."""
+_OF_AN_SDK = ("content-type", "x-stainless-")
 _ENCODED = re.compile(r"data:.*|[\w+/=-]{100,}", re.ASCII | re.DOTALL)
 
 
@@ -54,6 +51,7 @@ class Passage:
     """For a message between siblings: the replies that it passes on."""
     tool: ToolUse | None = None
     """For a tool's result as a model was told it: the use of the tool."""
+    stubbed: bool = False
 
     @property
     def is_definition(self) -> bool:
@@ -67,7 +65,7 @@ def passages(trajectory: Trajectory) -> list[Passage]:
     moments: list[tuple[float, list[Passage]]] = []
     for call in calls:
         sent, received = _times(call) if is_timed else (0, 0)
-        moments += [(sent, reader.sent(call)), (received, reader.received(call))]
+        moments += [(sent, list(reader.sent(call))), (received, reader.received(call))]
     for event in trajectory.cassette.events:
         at, step = math.inf, len(calls)
         if is_timed and event.at is not None:
@@ -83,7 +81,7 @@ def _times(call: Call) -> tuple[float, float]:
     start = exchange.start or 0
     # An agent may act on a model's stream before it ends.
     early = exchange.response.at if exchange.response and call.kind == "model" else None
-    return start, max(start, early or exchange.end or start)
+    return start, max(start, early or (call.end if call.turn else exchange.end) or start)
 
 
 def _event_passages(event: Event, step: int | None, cassette: Cassette) -> list[Passage]:
@@ -93,7 +91,7 @@ def _event_passages(event: Event, step: int | None, cassette: Cassette) -> list[
     data = event.data
     if event.kind == "span" and isinstance(data, dict):
         data = data.get("attributes") or None
-    text = "" if data is None else spelled(data)
+    text = "" if data is None else as_text(data)
     where = "outcome" if event.kind == "outcome" else f"{event.kind} `{event.name}`"
     return [Passage(step, event.agent, "application", where, unescape(text), text)]
 
@@ -104,10 +102,7 @@ class _Reader:
     def __init__(self, trajectory: Trajectory) -> None:
         self._delegations = delegations(trajectory)
         self._streams = Streams(trajectory.cassette.exchanges)
-        self._answered: dict[Call, list[ToolUse]] = {}
-        for use in trajectory.tools:
-            if use.answered:
-                self._answered.setdefault(use.answered, []).append(use)
+        self._tools_at = trajectory.tools_at
         self._delegated: dict[ToolUse | None, list[Call]] = {}
         for call, delegation in self._delegations.items():
             self._delegated.setdefault(delegation.tool, []).append(call)
@@ -115,19 +110,32 @@ class _Reader:
         self._last_setting: dict[tuple[str | None, str], str] = {}
         self._said: set[str] = set()
 
-    def sent(self, call: Call) -> list[Passage]:
-        if call.step and call.kind == "model":
-            return [*self._settings(call, call.step), *self._messages(call, call.step)]
-        if call.step and call.step.prompt.messages:
-            found: list[Passage] = []
-            for message in call.step.prompt.messages:
-                found += _message_parts(call, message, "application")
-            return found
-        return list(_request(call))
+    def sent(self, call: Call) -> Iterator[Passage]:
+        if call.turn:
+            yield _passage(call, "user", f"message to {call_target(call)}", call.turn.said)
+            yield from (replace(each, source="user", incidental=True) for each in _request(call))
+        elif call.step and call.kind == "model":
+            yield from self._settings(call, call.step)
+            yield from self._messages(call, call.step)
+        elif call.prompt.messages:
+            for message in call.prompt.messages:
+                yield from _message_parts(call, message, "application")
+        else:
+            yield from _request(call)
+        if call.step:
+            headers = call.exchange.request.headers
+            own = tuple(each for each in headers if not each[0].startswith(_OF_AN_SDK))
+            yield _headers(call, "application", "request", own)
+        if name := call.exchange.conversation:
+            source = "user" if call.turn else "application"
+            yield _passage(call, source, "conversation ID", name, incidental=True)
 
     def received(self, call: Call) -> list[Passage]:
         if call not in self._returned:
-            self._returned[call] = list(self._response(call))
+            self._returned[call] = [
+                replace(each, stubbed=True) if call.exchange.stubbed else each
+                for each in self._response(call)
+            ]
         return self._returned[call]
 
     def _settings(self, call: Call, step: Step) -> Iterator[Passage]:
@@ -135,13 +143,11 @@ class _Reader:
         instructions = {"system prompt": step.prompt.system or ""}
         for tool in step.prompt.tools:
             parts = filter(None, (tool.name, tool.description, tool.parameters))
-            instructions[f"{_DEFINITION} `{tool.name}`"] = " ".join(map(spelled, parts))
+            instructions[f"{_DEFINITION} `{tool.name}`"] = " ".join(map(as_text, parts))
         settings: dict[str, str] = {}
-        body = call.exchange.request.body
-        if isinstance(body, Document) and isinstance(body.value, dict):
-            for key, value in body.value.items():
-                if key not in _CONVERSATION_KEYS:
-                    settings[f"setting `{key}`"] = spelled(value)
+        for key, value in obj(call.body).items():
+            if layout_of(step.api).purpose_of(key, value) not in (*WORDS, "tools"):
+                settings[f"setting `{key}`"] = as_text(value)
         for where, text in (instructions | settings).items():
             if self._last_setting.get((call.agent, where)) != text:
                 self._last_setting[call.agent, where] = text
@@ -182,23 +188,25 @@ class _Reader:
         if use:
             for made in (*use.calls, *self._delegated.get(use, [])):
                 returned += self.received(made)
-        texts = [result.text]
-        for attachment in result.attachments:
-            if attachment.source and not _ENCODED.fullmatch(attachment.source):
-                texts.append(attachment.source)
-        for text in texts:
+        is_stubbed = use is not None and use.is_stubbed
+        sources = [each.source for each in result.attachments if each.source]
+        for text in (result.text, *filterfalse(_ENCODED.fullmatch, sources)):
             passage = _passage(call, "tool", where, text)
-            yield replace(passage, retells=tuple(returned) or None, tool=use)
+            yield replace(passage, retells=tuple(returned) or None, tool=use, stubbed=is_stubbed)
 
     def _use_behind(self, call: Call, result: ToolResult) -> ToolUse | None:
-        uses = [use for use in self._answered.get(call, []) if use.result == result.text]
-        for use in uses:
-            if use.id == result.call_id:
-                return use
-        return uses[0] if uses else None
+        answered = [use for use in self._tools_at(call) if use.answered is call]
+        alike = [use for use in answered if use.result == result.text]
+        return min(alike, key=lambda use: use.id != result.call_id, default=None)
 
     def _response(self, call: Call) -> Iterator[Passage]:
         step = call.step
+        if call.turn:
+            where = f"answer to {call_target(call)}"
+            yield _passage(call, "application", where, call.turn.answered)
+            for each in () if call.turn.opens_socket else _plain_response(call):
+                yield replace(each, source="application", incidental=True)
+            return
         if step is None:
             yield from _plain_response(call)
             return
@@ -215,10 +223,14 @@ class _Reader:
         events = self._events(call)
         if source == "tool" and not message.tool_results:
             where = f"response to `{step.prompt.operation or 'MCP'}`"
-            yield _passage(call, source, where, "\n".join(map(spelled, events)))
+            yield _passage(call, source, where, "\n".join(map(as_text, events)))
         else:  # Citations, and the results of tools that the provider ran itself.
-            rest = "\n".join(dict.fromkeys(_strings(list(events))))
+            texts = dict.fromkeys(text for _, text in walk.texts(list(events)))
+            rest = "\n".join(text for text in texts if not _ENCODED.fullmatch(text))
             yield _passage(call, source, "rest of the response", rest, incidental=True)
+        if response := call.exchange.response:
+            ids = tuple(each for each in response.headers if each[0].endswith("id"))
+            yield _headers(call, source, "response", ids)
 
     def _events(self, call: Call) -> list[dict[str, Json]]:
         """Return the JSON objects of a response, with answers that came on another stream."""
@@ -262,15 +274,15 @@ def _message_parts(
 def _arguments(call: Call, source: Source, name: str, given: Json) -> Iterator[Passage]:
     if isinstance(given, dict):
         for key, value in given.items():
-            yield _passage(call, source, f"argument `{key}` of `{name}`", spelled(value))
-    whole = f"{name}({spelled(given)})"
+            yield _passage(call, source, f"argument `{key}` of `{name}`", as_text(value))
+    whole = f"{name}({as_text(given)})"
     yield _passage(call, source, f"call of `{name}`", whole, incidental=isinstance(given, dict))
 
 
 def _request(call: Call) -> Iterator[Passage]:
     request = call.exchange.request
-    if (name := tool_name(request)) is not None and isinstance(request.body, Document):
-        yield from _arguments(call, "application", name, request.body.value)
+    if (name := tool_name(request)) is not None and call.body is not None:
+        yield from _arguments(call, "application", name, call.body)
         return
     address, mark, query = request.url.partition("?")
     url = _passage(call, "application", f"URL of {call_target(call)}", request.url)
@@ -283,9 +295,7 @@ def _request(call: Call) -> Iterator[Passage]:
 
 
 def _headers(call: Call, source: Source, side: str, headers: Headers) -> Passage:
-    lines = [
-        f"{name}: {value}" for name, value in headers if not name.startswith(_TRANSPORT_HEADERS)
-    ]
+    lines = [f"{name}: {value}" for name, value in headers if not name.startswith(_TRANSPORT)]
     where = f"{side} headers of {call_target(call)}"
     return _passage(call, source, where, "\n".join(lines), incidental=True)
 
@@ -297,11 +307,3 @@ def call_target(call: Call) -> str:
         return f"{request.method} {unescape(urlsplit(request.url).path) or '/'}"
     except ValueError:
         return request.method
-
-
-def _strings(value: Json) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    elif isinstance(value, str) and not _ENCODED.fullmatch(value):
-        yield value

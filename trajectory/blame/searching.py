@@ -3,27 +3,29 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from ...traffic.errors import WiretapeError
 from .passages import Passage
 
 _CONTEXT = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
+class Snippet(NamedTuple):
     before: str
     match: str
     after: str
 
 
-class Search:
+class TextSearch:
     def __init__(self, text: str, *, whole_words: bool = False) -> None:
+        if not text.strip():
+            raise WiretapeError("the text to look for is empty")
         literal = re.escape(_fold(text))
         self._as_word = re.compile(rf"(?<![a-z0-9]){literal}(?![a-z0-9])")
         self._usual = self._as_word if whole_words else re.compile(literal)
 
-    def find(self, passage: Passage) -> Excerpt | None:
+    def find(self, passage: Passage) -> Snippet | None:
         """Return the first match, with the text around it."""
         # Incidental text is full of generated IDs, many of which hold "42" by chance.
         pattern = self._as_word if passage.incidental else self._usual
@@ -31,7 +33,7 @@ class Search:
             if match := pattern.search(_fold(text)):
                 start = _before_folding(text, match.start())
                 end = _before_folding(text, match.end())
-                return _excerpt(text, start, end)
+                return _snippet(text, start, end)
         return None
 
 
@@ -48,11 +50,11 @@ def _before_folding(text: str, offset: int) -> int:
     return bisect_right(range(len(text) + 1), offset, key=lambda n: len(_fold(text[:n]))) - 1
 
 
-def _excerpt(text: str, start: int, end: int) -> Excerpt:
+def _snippet(text: str, start: int, end: int) -> Snippet:
     before = text[max(start - _CONTEXT, 0) : start]
     if start > _CONTEXT:
         before = "…" + before
     after = text[end : end + _CONTEXT]
     if end + _CONTEXT < len(text):
         after += "…"
-    return Excerpt(before, text[start:end], after)
+    return Snippet(before, text[start:end], after)

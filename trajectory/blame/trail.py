@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ...traffic.errors import WiretapeError
+from ...traffic.validation import as_json
 from ...traffic.wire.jsontree import Json
 from ..model import Trajectory
 from .askers import Asker, askers
 from .passages import passages
-from .searching import Search
+from .searching import TextSearch
 from .sightings import Sighting, sightings
 
 
@@ -20,15 +20,15 @@ class Blame:
     """If the origin is a tool's answer: the calls that led to it, the nearest first."""
 
     def as_json(self) -> dict[str, Json]:
-        origin: Json = None
-        if self.origin:
-            asked_by: Json = [asker.as_json() for asker in self.asked_by]
-            origin = {**self.origin.as_json(), "asked_by": asked_by}
-        return {"text": self.text, "origin": origin, "hops": [hop.as_json() for hop in self.hops]}
+        fields = as_json(self)
+        asked_by = fields.pop("asked_by")
+        if isinstance(origin := fields["origin"], dict):
+            origin["asked_by"] = asked_by
+        return fields
 
 
 def blame(trajectory: Trajectory, text: str) -> Blame:
-    search, said = _search_for(text), passages(trajectory)
+    search, said = TextSearch(text), passages(trajectory)
     found = list(sightings(search, said))
     if not found:
         return Blame(text, None, ())
@@ -38,10 +38,4 @@ def blame(trajectory: Trajectory, text: str) -> Blame:
 
 def find_text(trajectory: Trajectory, text: str) -> list[Sighting]:
     """Return each place where the text appears, in time order."""
-    return list(sightings(_search_for(text), passages(trajectory)))
-
-
-def _search_for(text: str) -> Search:
-    if not text.strip():
-        raise WiretapeError("the text to look for is empty")
-    return Search(text)
+    return list(sightings(TextSearch(text), passages(trajectory)))

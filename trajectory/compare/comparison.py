@@ -1,21 +1,24 @@
 """Compares many runs: reads them one by one, splits them in two, and ranks the suspects."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from ...replay.settings import Settings
+from ...settings.model import Settings
 from ...traffic.cassette.model import Cassette
 from ...traffic.errors import CassetteError, WiretapeError
 from ...traffic.text import plural
+from ...traffic.validation import as_json
 from ...traffic.wire.jsontree import Json
-from ..build import build_trajectory
+from ..service.recording import Recording
 from .describing import describe
-from .judging import Judge
-from .ranking import Ranking, Suspect, rank
-from .runs import Group, RunSummary, summarise, unreadable
+from .judging import Judgement, PassCriteria
+from .ranking import Ranker, Ranking, Suspect
+from .runs import Group, RunSummary, group_of, judged, summarise
 from .statistics import SIGNIFICANT, fisher
 from .table import TraitTable, run_set
+from .tool_habits import Departure, ToolsAsked, departures
 from .traits import traits_of
 
 
@@ -29,15 +32,17 @@ class Comparison:
     passed: Group
     left_out: list[RunSummary]
     ranking: Ranking
+    departures: Sequence[Departure] = ()
+    """What the failed runs did otherwise, if the top suspect is a model."""
 
     @property
     def groups(self) -> list[Group]:
-        return [self.failed, self.passed, Group("all", self.runs)]
+        return [self.failed, self.passed, group_of("all", self.runs)]
 
     @property
     def has_enough_runs(self) -> bool:
         """Tell whether even a perfect split could stand out."""
-        failed, passed = len(self.failed.runs), len(self.passed.runs)
+        failed, passed = self.failed.size, self.passed.size
         return fisher(failed, failed, 0, passed) <= SIGNIFICANT / 10
 
     def runs_behind(self, suspect: Suspect, group: Group) -> dict[RunSummary, int | None]:
@@ -50,16 +55,20 @@ class Comparison:
         return found
 
     def as_json(self) -> dict[str, Json]:
-        causes = self.ranking.causes
-        suspects: list[Json] = [self._suspect_json(cause.suspect, None) for cause in causes]
-        for index, cause in enumerate(causes):
-            suspects += [self._suspect_json(effect, index) for effect in cause.effects]
+        stories = self.ranking.stories
+        suspects: list[Json] = [self._suspect_json(story.cause, None) for story in stories]
+        for index, story in enumerate(stories):
+            suspects += [self._suspect_json(effect, index) for effect in story.effects]
         return {
             "suspects": suspects,
             "leads": [self._suspect_json(lead, None) for lead in self.ranking.leads],
+            "departures": [
+                {"tool": d.tool, "left_out": d.is_left_out, "runs": [r.as_json() for r in d.runs]}
+                for d in self.departures
+            ],
             "candidates": self.ranking.candidates,
-            "groups": [group.as_json() for group in self.groups],
-            "left_out": [{"path": r.name, "reason": r.judgement.reason} for r in self.left_out],
+            "groups": [as_json(group) for group in self.groups],
+            "left_out": [{**r.as_json(), "reason": r.judgement.reason} for r in self.left_out],
         }
 
     def _suspect_json(self, suspect: Suspect, follows: int | None) -> Json:
@@ -75,39 +84,49 @@ class Comparison:
             "p": suspect.p,
             "follows": follows,
             "text": describe(suspect),
-            "runs": [{"path": run.name, "step": step} for run, step in behind.items()],
+            "runs": [{**run.as_json(), "step": step} for run, step in behind.items()],
         }
 
 
 def compare(
     cassettes: Iterable[tuple[Path, Cassette | CassetteError]],
-    judge: Judge,
+    criteria: PassCriteria,
     settings: Settings,
     folders: Sequence[Path] = (),
+    *,
+    keeps_runs: bool = False,
 ) -> Comparison:
-    """Split the runs by the judge, or by which of two `folders` they are in.
+    """Split the runs by the criteria, or by which of two `folders` they are in.
 
-    A cassette that could not be read is given as its error, and is left out.
+    A cassette that could not be read is given as its error, and is left out. Only a page needs
+    `keeps_runs`, with which memory grows with the runs.
     """
     table = TraitTable()
     runs: list[RunSummary] = []
     left_out: list[RunSummary] = []
+    asked: list[ToolsAsked] = []
     for path, cassette in cassettes:
         if isinstance(cassette, CassetteError):
-            left_out.append(unreadable(str(path), str(cassette)))
+            left_out.append(RunSummary(str(path), Judgement(None, str(cassette).removesuffix("."))))
             continue
-        trajectory = build_trajectory(cassette, settings)
-        run = summarise(str(path), trajectory, judge.judge(trajectory))
-        if run.judgement.passed is None and not (folders and cassette.closing):
-            left_out.append(run)
-            continue
-        runs.append(run)
-        table.add_run(traits_of(trajectory, settings))
+        for trajectory in Recording(cassette, settings).runs():
+            run = summarise(str(path), trajectory, criteria.judge(trajectory))
+            if not keeps_runs:
+                run = replace(run, trajectory=None)
+            if run.judgement.passed is None and not (folders and cassette.closing):
+                left_out.append(run)
+                continue
+            runs.append(run)
+            asked.append(ToolsAsked.of(trajectory))
+            table.add_run(traits_of(trajectory, settings))
     _check_count(runs, left_out)
     failed, passed = _by_folder(runs, folders) if folders else _by_judgement(runs)
     members = set(failed.runs)
-    ranking = rank(table, run_set([n for n, run in enumerate(runs) if run in members]))
-    return Comparison(runs, table, failed, passed, left_out, ranking)
+    ranker = Ranker(table, run_set([n for n, run in enumerate(runs) if run in members]))
+    ranking = ranker.rank()
+    blames_a_model = any(story.cause.trait.kind == "model" for story in ranking.stories[:1])
+    found = departures(runs, asked) if blames_a_model else []
+    return Comparison(runs, table, failed, passed, left_out, ranking, found)
 
 
 def _check_count(runs: list[RunSummary], left_out: list[RunSummary]) -> None:
@@ -119,24 +138,25 @@ def _check_count(runs: list[RunSummary], left_out: list[RunSummary]) -> None:
     first = left_out[0]
     raise WiretapeError(
         f"{message} {plural(len(left_out), 'run')} could not be judged, "
-        f"such as {first.name}: {first.judgement.reason}."
+        f"such as {first.title}: {first.judgement.reason}."
     )
 
 
 def _by_judgement(runs: list[RunSummary]) -> tuple[Group, Group]:
-    everything = Group("all", runs)
-    failed, passed = everything.judged(False), everything.judged(True)
+    failed, passed = judged(runs, False), judged(runs, True)
     if not failed:
+        sign = "an error" if runs[0].conversation else "the exit code"
         raise WiretapeError(
             f"no run failed: all {len(runs)} passed, so there is nothing to tell apart. "
-            "If the exit code does not show the failure, give --expect FILE or --check FILE."
+            f"If {sign} does not show the failure, give --expect FILE or --check FILE."
         )
     if not passed:
         raise WiretapeError(
             f"no run passed: all {len(runs)} failed, so there is nothing to tell apart. "
-            f"The first is {failed[0].name}: {failed[0].judgement.reason}."
+            f"The first is {failed[0].title}: {failed[0].judgement.reason}."
         )
-    return Group("failed", failed, is_one_sided=True), Group("passed", passed, is_one_sided=True)
+    group = partial(group_of, is_one_sided=True)
+    return group("failed", failed), group("passed", passed)
 
 
 def _by_folder(runs: list[RunSummary], folders: Sequence[Path]) -> tuple[Group, Group]:
@@ -145,7 +165,7 @@ def _by_folder(runs: list[RunSummary], folders: Sequence[Path]) -> tuple[Group, 
         inside = [run for run in runs if Path(run.name).is_relative_to(folder)]
         if not inside:
             raise WiretapeError(f"{folder} holds no finished run of its own")
-        groups.append(Group(str(folder), inside))
+        groups.append(group_of(str(folder), inside))
     first, second = groups
     if first.pass_rate and second.pass_rate and first.pass_rate.value < second.pass_rate.value:
         return first, second

@@ -5,13 +5,13 @@ an apology. So strength only picks the story. Its first suspect is the earliest 
 as strong and shows in the same runs.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import get_args
 
 from .statistics import SIGNIFICANT, ManyTests, fisher
 from .table import RunSet, TraitTable
-from .traits import REPLY, Kind, Moment, Relation, Trait
+from .traits import REPLY, Kind, Relation, RunMoment, Trait
 
 _SHARE_OF_WORDING = 0.2
 """Of the allowed false alarms. Words are so many that they would drown what the agent did."""
@@ -22,7 +22,7 @@ _SAME_RUNS = 0.8
 _WORTH_A_LOOK = 0.5
 _MOST_CANDIDATES = 400
 """Of behaviour, and again of wording."""
-_MOST_CAUSES = 5
+_MOST_STORIES = 5
 _MOST_EFFECTS = 5
 _MOST_LEADS = 3
 _KINDS: tuple[Kind, ...] = get_args(Kind.__value__)
@@ -48,25 +48,21 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class Cause:
-    suspect: Suspect
+class Story:
+    cause: Suspect
     effects: list[Suspect]
     """What the same runs show at the same time or later."""
 
 
 @dataclass(frozen=True)
 class Ranking:
-    causes: list[Cause] = field(default_factory=list[Cause])
-    leads: list[Suspect] = field(default_factory=list[Suspect])
+    stories: list[Story]
+    leads: list[Suspect]
     """What chance could still explain."""
-    candidates: int = 0
+    candidates: int
 
 
-def rank(table: TraitTable, failed: RunSet) -> Ranking:
-    return _Ranker(table, failed).rank()
-
-
-class _Ranker:
+class Ranker:
     def __init__(self, table: TraitTable, failed: RunSet) -> None:
         self._table = table
         self._everyone = (1 << table.size) - 1
@@ -80,14 +76,14 @@ class _Ranker:
         best = self._corrected(behaviour, 1 - _SHARE_OF_WORDING)
         best += self._corrected(wording, _SHARE_OF_WORDING)
         best.sort(key=_strength)
-        causes = self._causes([each for each in best if each.p <= SIGNIFICANT], best, _ALARM)
-        told = {each.trait.subject for c in causes for each in (c.suspect, *c.effects)}
+        stories = self._stories([each for each in best if each.p <= SIGNIFICANT], best, _ALARM)
+        told = {each.trait.subject for s in stories for each in (s.cause, *s.effects)}
         weak = [each for each in best if _ALARM < each.p < _WORTH_A_LOOK]
         weak = [each for each in weak if each.trait.subject not in told]
-        if causes:
-            weak = [each for each in weak if self._leads_to(each, causes[0].suspect)]
-        leads = [cause.suspect for cause in self._causes(weak, [], _WORTH_A_LOOK)]
-        return Ranking(causes, leads[:_MOST_LEADS], len(self._tested))
+        if stories:
+            weak = [each for each in weak if self._leads_to(each, stories[0].cause)]
+        leads = [story.cause for story in self._stories(weak, [], _WORTH_A_LOOK)]
+        return Ranking(stories, leads[:_MOST_LEADS], len(self._tested))
 
     def _test(self, trait: Trait) -> Suspect:
         runs = self._table.runs_with(trait)
@@ -132,9 +128,9 @@ class _Ranker:
         counts = suspect.runs & failed, failed, suspect.runs & passed, passed
         return not suspect.absent and fisher(*map(int.bit_count, counts)) <= SIGNIFICANT
 
-    def _causes(self, strong: list[Suspect], others: list[Suspect], limit: float) -> list[Cause]:
-        causes: list[Cause] = []
-        while strong and strong[0].p <= limit and len(causes) < _MOST_CAUSES:
+    def _stories(self, strong: list[Suspect], others: list[Suspect], limit: float) -> list[Story]:
+        stories: list[Story] = []
+        while strong and strong[0].p <= limit and len(stories) < _MOST_STORIES:
             strongest = first = strong[0]
             for each in strong:
                 if each.gap >= _NEARLY_AS_STRONG * strongest.gap and self._leads_to(each, first):
@@ -143,8 +139,8 @@ class _Ranker:
             story = [each for each in strong if each is strongest or self._overlap(each, first)]
             traits = {each.trait for each in story}
             strong = [each for each in strong if each.trait not in traits]
-            causes.append(Cause(self._with_phrase(first), self._effects(first, story)))
-        return causes
+            stories.append(Story(self._with_phrase(first), self._effects(first, story)))
+        return stories
 
     def _effects(self, cause: Suspect, story: list[Suspect]) -> list[Suspect]:
         """Pick the strongest suspect about each other subject, and put them in order of time."""
@@ -186,7 +182,7 @@ class _Ranker:
             return self._usual_moment(a) < self._usual_moment(b)
         return sum(times_a[run] < times_b[run] for run in shared) > len(shared) / 2
 
-    def _times(self, suspect: Suspect) -> dict[int, Moment]:
+    def _times(self, suspect: Suspect) -> dict[int, RunMoment]:
         """Give its moment in each run. A run that lacks it has the moment where it would be."""
         trait = suspect.trait
         moments = self._table.moments(trait)
@@ -194,12 +190,11 @@ class _Ranker:
             return self._table.places[trait.owner] | moments
         tool = self._table.moments(Trait("tool", trait.owner))
         phase = next(iter(moments.values())).phase if trait.kind == "result" else REPLY
-        return {run: Moment(moment.step, phase) for run, moment in tool.items()} | moments
+        return {run: RunMoment(moment.step, phase) for run, moment in tool.items()} | moments
 
     def _usual_moment(self, suspect: Suspect) -> float:
-        return median(
-            step + phase / 3 for step, phase in self._table.moments(suspect.trait).values()
-        )
+        moments = self._table.moments(suspect.trait).values()
+        return median(step + phase / 3 for step, phase in moments)
 
     def _with_phrase(self, suspect: Suspect) -> Suspect:
         """Join the pairs of words that always show together into the phrase that they make."""

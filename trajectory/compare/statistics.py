@@ -2,13 +2,13 @@
 
 import math
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, product
 from statistics import NormalDist, fmean, stdev
-
-from ...traffic.wire.jsontree import Json
+from typing import NamedTuple
 
 SIGNIFICANT = 0.05
 
@@ -25,9 +25,6 @@ class Estimate:
     low: float | None
     """`None` if there was only one sample."""
     high: float | None
-
-    def as_json(self) -> Json:
-        return {"value": self.value, "low": self.low, "high": self.high}
 
 
 def rate(hits: int, total: int) -> Estimate | None:
@@ -69,17 +66,46 @@ def fisher(hits_a: int, size_a: int, hits_b: int, size_b: int) -> float:
 @lru_cache(maxsize=4096)
 def _p_values(hits: int, size_a: int, size_b: int) -> dict[int, float]:
     """Give the p-value for each number of the hits that could fall in the first group."""
+    chances = _chances(hits, size_a, size_b)
+    ascending = sorted(chances.values())
+    sums = [min(total, 1.0) for total in accumulate(ascending, initial=0.0)]
+    return {n: sums[bisect_right(ascending, c * _ROUNDING)] for n, c in chances.items()}
+
+
+class TaskCounts(NamedTuple):
+    """Two groups of runs on one task."""
+
+    hits_a: int
+    size_a: int
+    hits_b: int
+    size_b: int
+
+
+def lead_by_task(tasks: Sequence[TaskCounts]) -> float:
+    """Return the p-value of an exact test that group A does no better than B, on any task.
+
+    Runs of one task are alike, so hits are shuffled only within a task. The tail is doubled, since
+    either group might have been the one in the lead.
+    """
+    totals = {0: 1.0}
+    lead = 0
+    for hits_a, size_a, hits_b, size_b in tasks:
+        chances = _chances(hits_a + hits_b, size_a, size_b)
+        before, totals = totals, defaultdict[int, float](float)
+        for (total, so_far), (in_a, chance) in product(before.items(), chances.items()):
+            totals[total + in_a] += so_far * chance
+        lead += hits_a
+    return min(2 * sum(chance for total, chance in totals.items() if total >= lead), 1.0)
+
+
+def _chances(hits: int, size_a: int, size_b: int) -> dict[int, float]:
+    """Give the chance of each number of the hits in the first group, if they fall at random."""
     ways = _log_choose(size_a + size_b, hits)
     chances: dict[int, float] = {}
     for in_a in range(max(hits - size_b, 0), min(hits, size_a) + 1):
-        chances[in_a] = math.exp(
-            _log_choose(size_a, in_a) + _log_choose(size_b, hits - in_a) - ways
-        )
-    ascending = sorted(chances.values())
-    sums = [0.0]
-    for chance in ascending:
-        sums.append(min(sums[-1] + chance, 1.0))
-    return {n: sums[bisect_right(ascending, c * _ROUNDING)] for n, c in chances.items()}
+        own_ways = _log_choose(size_a, in_a) + _log_choose(size_b, hits - in_a)
+        chances[in_a] = math.exp(own_ways - ways)
+    return chances
 
 
 def _log_choose(total: int, chosen: int) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from .traits import Moment, Relation, Trait, Traits, spelled
+from .traits import Relation, RunMoment, Trait, Traits, spelled
 
 type RunSet = int
 """Bit N stands for run N."""
@@ -14,9 +14,9 @@ _MOST_LIMITS = 40
 class TraitTable:
     def __init__(self) -> None:
         self.size = 0
-        self.places: dict[str, dict[int, Moment]] = {}
-        self._moments: dict[Trait, dict[int, Moment]] = {}
-        self._numbers: dict[Trait, dict[int, list[tuple[float, Moment]]]] = {}
+        self.places: dict[str, dict[int, RunMoment]] = {}
+        self._moments: dict[Trait, dict[int, RunMoment]] = {}
+        self._numbers: dict[Trait, dict[int, list[tuple[float, RunMoment]]]] = {}
 
     def add_run(self, traits: Traits) -> None:
         for trait, moment in traits.first.items():
@@ -27,7 +27,7 @@ class TraitTable:
             self.places.setdefault(place, {})[self.size] = moment
         self.size += 1
 
-    def moments(self, trait: Trait) -> dict[int, Moment]:
+    def moments(self, trait: Trait) -> dict[int, RunMoment]:
         """Give the first moment of the trait in each run that shows it."""
         return self._moments.get(trait, {})
 
@@ -54,7 +54,7 @@ class TraitTable:
         # The lowest limit would only say that the field is there.
         limits = sorted(set(extremes))[1:]
         for limit in _spread_over(limits):
-            moments: dict[int, Moment] = {}
+            moments: dict[int, RunMoment] = {}
             for run, numbers in by_run.items():
                 if past := [moment for number, moment in numbers if sign * number >= limit]:
                     moments[run] = min(past)

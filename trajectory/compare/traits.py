@@ -10,15 +10,14 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from itertools import combinations, islice, pairwise
 from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from ...replay.settings import Settings
-from ...traffic.cassette.model import Document
-from ...traffic.wire import jsontree
+from ...settings.model import Settings
+from ...traffic.providers.shapes import obj
+from ...traffic.wire import jsontree, utf8, walk
 from ...traffic.wire.jsontree import Json
-from ..conversations import reply_of
 from ..model import Call, ToolUse, Trajectory
 from ..tools import result_text
 
@@ -73,7 +72,7 @@ class Trait(NamedTuple):
         return self.relation == "contains"
 
 
-class Moment(NamedTuple):
+class RunMoment(NamedTuple):
     step: int
     phase: int
     """`REQUEST`, `REPLY` or `RESULT`."""
@@ -81,22 +80,22 @@ class Moment(NamedTuple):
 
 @dataclass
 class Traits:
-    first: dict[Trait, Moment] = field(default_factory=dict[Trait, Moment])
+    first: dict[Trait, RunMoment] = field(default_factory=dict[Trait, RunMoment])
     """When the run first showed each trait."""
-    numbers: dict[Trait, list[tuple[float, Moment]]] = field(
-        default_factory=dict[Trait, list[tuple[float, Moment]]]
+    numbers: dict[Trait, list[tuple[float, RunMoment]]] = field(
+        default_factory=dict[Trait, list[tuple[float, RunMoment]]]
     )
     """The numbers in each field. Which limits are worth a test depends on the other runs."""
-    places: dict[str, Moment] = field(default_factory=dict[str, Moment])
+    places: dict[str, RunMoment] = field(default_factory=dict[str, RunMoment])
     """When the run last came to each place where a phrase can stand."""
 
-    def add(self, trait: Trait, moment: Moment) -> None:
+    def add(self, trait: Trait, moment: RunMoment) -> None:
         self.first[trait] = min(self.first.get(trait, moment), moment)
 
-    def add_number(self, of: Trait, number: float, moment: Moment) -> None:
+    def add_number(self, of: Trait, number: float, moment: RunMoment) -> None:
         self.numbers.setdefault(of, []).append((number, moment))
 
-    def add_words(self, of: Trait, text: str, moment: Moment) -> None:
+    def add_words(self, of: Trait, text: str, moment: RunMoment) -> None:
         words = _WORD.findall(text.casefold())
         if len(words) > _MOST_WORDS:
             del words[_MOST_WORDS // 2 : -_MOST_WORDS // 2]
@@ -106,10 +105,8 @@ class Traits:
             value = sys.intern(f'"{phrase}"')
             self.add(Trait(of.kind, of.owner, of.path, "contains", value), moment)
 
-    def add_fields(self, kind: Kind, owner: str, data: Json, moment: Moment) -> None:
-        for count, (path, value) in enumerate(_fields(data, "")):
-            if count == _MOST_FIELDS:
-                return
+    def add_fields(self, kind: Kind, owner: str, data: Json, moment: RunMoment) -> None:
+        for path, value in islice(_fields(data), _MOST_FIELDS):
             place = Trait(kind, owner, path)
             if path:
                 self.add(place._replace(relation="given"), moment)
@@ -125,7 +122,7 @@ class Traits:
 def spelled(value: Json) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
-    return jsontree.dumps(value).decode()
+    return jsontree.text(value)
 
 
 def traits_of(trajectory: Trajectory, settings: Settings) -> Traits:
@@ -133,6 +130,12 @@ def traits_of(trajectory: Trajectory, settings: Settings) -> Traits:
     uses = list(trajectory.tools)
     for call in trajectory.calls:
         if settings.side_traffic(call.exchange.request):
+            continue
+        if call.turn:  # Its response is how the run ended, and no cause of that.
+            fields: Json = dict(call.turn.fields) if call.body is None else call.body
+            traits.add_fields(
+                "argument", stable_name(call), fields, RunMoment(call.number, REQUEST)
+            )
             continue
         if call.kind == "http" and call.tool is None:
             uses.append(_as_tool(call))
@@ -143,15 +146,16 @@ def traits_of(trajectory: Trajectory, settings: Settings) -> Traits:
     return traits
 
 
-def name_of(call: Call) -> str:
+def stable_name(call: Call) -> str:
     """Name a call so that the same call has the same name in another run."""
-    if call.kind == "model" and call.step:
-        return call.step.prompt.model or call.step.model or "the model"
+    if call.kind == "model":
+        return call.requested_model or "the model"
     if call.tool:
         return call.tool.name
     request = call.exchange.request
     address = urlsplit(request.url)
-    return f"{request.method} {address.hostname}{_ID_IN_PATH.sub('*', address.path)}"
+    host = "" if call.turn else address.hostname
+    return f"{request.method} {host}{_ID_IN_PATH.sub('*', address.path)}"
 
 
 def _as_tool(call: Call) -> ToolUse:
@@ -161,33 +165,29 @@ def _as_tool(call: Call) -> ToolUse:
     arguments: dict[str, Json] = dict(parse_qsl(address.query))
     if _ID_IN_PATH.search(address.path):
         arguments["path"] = address.path
-    if isinstance(request.body, Document) and isinstance(request.body.value, dict):
-        arguments |= request.body.value
+    if isinstance(call.body, dict):
+        arguments |= call.body
     elif request.content:
-        arguments["body"] = request.content.decode(errors="replace")
-    return ToolUse(name_of(call), arguments, call.agent, result=result_text(call), calls=[call])
+        arguments["body"] = utf8.decode(request.content)
+    return ToolUse(stable_name(call), arguments, call.agent, result=result_text(call), calls=[call])
 
 
 def _add_trouble(traits: Traits, call: Call) -> None:
     if earlier := call.retry_of or call.fallback_from:
         # It dates from the failure, or the failure would rank as its cause.
-        moment = Moment(earlier.number, REPLY)
-        traits.add(Trait("retry", name_of(earlier), relation="given"), moment)
-        traits.add(Trait("retry", name_of(earlier), value=_failure(earlier)), moment)
-    if call.error:
-        traits.add(Trait("error", name_of(call), value=_failure(call)), Moment(call.number, REPLY))
-    elif call.finish not in (None, "stop"):
-        trait = Trait("error", name_of(call), value=spelled(call.finish))
-        traits.add(trait, Moment(call.number, REPLY))
+        moment = RunMoment(earlier.number, REPLY)
+        traits.add(Trait("retry", stable_name(earlier), relation="given"), moment)
+        traits.add(Trait("retry", stable_name(earlier), value=_failure(earlier)), moment)
+    if call.error or call.finish not in (None, "stop"):
+        how = _failure(call) if call.error else spelled(call.finish)
+        traits.add(Trait("error", stable_name(call), value=how), RunMoment(call.number, REPLY))
 
 
 def _failure(call: Call) -> str:
     response = call.exchange.response
     if response is None:
         return spelled("no reply")
-    if response.status >= 400:
-        return spelled(response.status)
-    return spelled("failed")
+    return spelled(response.status if response.status >= 400 else "failed")
 
 
 def _add_model_calls(traits: Traits, trajectory: Trajectory) -> None:
@@ -197,39 +197,34 @@ def _add_model_calls(traits: Traits, trajectory: Trajectory) -> None:
     for call in trajectory.calls:
         if call.kind != "model" or call.step is None:
             continue
-        asked = Moment(call.number, REQUEST)
+        asked = RunMoment(call.number, REQUEST)
         for model in (call.step.prompt.model, call.step.model):
             if model:
                 traits.add(Trait("model", "model", value=spelled(model)), asked)
-        traits.add_fields("setting", "request", _settings_of(call), asked)
+        # Its numbers and switches, such as the temperature.
+        fields = obj(call.body).items()
+        numbers: Json = {key: value for key, value in fields if isinstance(value, int | float)}
+        traits.add_fields("setting", "request", numbers, asked)
         if (system := call.step.prompt.system) and system not in systems:
             systems.add(system)
             traits.add_words(Trait("phrase", "system prompt"), system, asked)
         for message in call.new_messages:
             traits.add_words(Trait("phrase", "prompt"), message.text, asked)
-        if reply := reply_of(call):
+        if reply := call.reply:
             turns[call.agent] += 1
             place = f"reply {turns[call.agent]} of {call.agent}"
             if call in last_tool:
                 place = f"reply after {last_tool[call]}"
             for owner in ("reply", place):
-                traits.add_words(Trait("phrase", owner), reply.text, Moment(call.number, REPLY))
-
-
-def _settings_of(call: Call) -> Json:
-    """Pick the request's numbers and switches, such as its temperature."""
-    body = call.exchange.request.body
-    if not isinstance(body, Document) or not isinstance(body.value, dict):
-        return {}
-    return {name: value for name, value in body.value.items() if isinstance(value, int | float)}
+                traits.add_words(Trait("phrase", owner), reply.text, RunMoment(call.number, REPLY))
 
 
 def _add_tools(traits: Traits, uses: list[ToolUse]) -> None:
     counts = Counter[str]()
     earlier: set[tuple[str, bytes]] = set()
     for use in uses:
-        tool, asked = Trait("tool", use.name), Moment(use.step, REPLY)
-        answered = Moment(max([use.step, *(call.number for call in use.calls)]), RESULT)
+        tool, asked = Trait("tool", use.name), RunMoment(use.step, REPLY)
+        answered = RunMoment(max([use.step, *(call.number for call in use.calls)]), RESULT)
         counts[use.name] += 1
         traits.add(tool, asked)
         traits.add_number(tool, counts[use.name], asked)
@@ -242,9 +237,8 @@ def _add_tools(traits: Traits, uses: list[ToolUse]) -> None:
             traits.add(Trait("error", use.name, value=spelled("failed")), answered)
         if use.result is not None:
             parsed = jsontree.container(use.result)
-            traits.add_fields(
-                "result", use.name, use.result if parsed is None else parsed, answered
-            )
+            result = use.result if parsed is None else parsed
+            traits.add_fields("result", use.name, result, answered)
     for first, second in combinations(list(counts)[:_MOST_ORDERED_TOOLS], 2):
         trait = Trait("order", first, relation="before", value=spelled(second))
         traits.add(trait, traits.first[Trait("tool", first)])
@@ -254,17 +248,14 @@ def _add_state(traits: Traits, trajectory: Trajectory) -> None:
     starts = [call.exchange.start or 0 for call in trajectory.calls]
     for event in trajectory.cassette.events:
         if event.kind == "state" and event.at is not None:
-            moment = Moment(max(bisect_right(starts, event.at), 1), RESULT)
+            moment = RunMoment(max(bisect_right(starts, event.at), 1), RESULT)
             traits.add_fields("state", event.name or "state", event.data, moment)
 
 
-def _fields(data: Json, path: str) -> Iterator[tuple[str, Json]]:
+def _fields(data: Json) -> Iterator[tuple[str, Json]]:
     """List the innermost values. The items of a list share one path, as their order may vary."""
-    if isinstance(data, dict) and (data or not path):
-        for name, value in data.items():
-            yield from _fields(value, f"{path}.{name}" if path else name)
-    elif isinstance(data, list) and data:
-        for item in data:
-            yield from _fields(item, f"{path}[*]")
-    else:
-        yield path, data
+    if data == {}:
+        return
+    for path, value in walk.leaves(data):
+        parts = ["[*]" if isinstance(part, int) else f".{part}" for part in path]
+        yield "".join(parts).removeprefix("."), value

@@ -1,6 +1,4 @@
 """Rules on what a run must and must not do. `checking.py` is the way in.
 
 To add a rule, give it a key in `model.Contract`, and a function and a row in `rules.py`.
-
-It may import the modules of `trajectory` itself, `replay` and `traffic`.
 """

@@ -7,39 +7,37 @@ from ...replay.difference import spell
 from ...traffic.providers.shapes import as_text
 from ...traffic.redaction.secrets import PLACEHOLDER
 from ...traffic.user_patterns import other_readings
-from ...traffic.wire import jsontree
-from ...traffic.wire.jsontree import Json, JsonPath
-from .model import Argument, Status
+from ...traffic.wire import jsontree, walk
+from ...traffic.wire.jsontree import Json
+from .model import ArgumentRule, Status
 
 
-def breaches(rule: Argument, arguments: Json) -> Iterator[tuple[Status, str]]:
+def breaches(rule: ArgumentRule, arguments: Json) -> Iterator[tuple[Status, str]]:
     """Yield a status and a message for each value that does not meet the rule."""
     place = rule.place
-    found = [(path, value) for path, value in _nodes(("$",), arguments) if place.names(path)]
+    found = [(path, value) for path, value in walk.nodes(arguments, ("$",)) if place.names(path)]
     if not found:
         yield "fail", f"{rule.path} is missing"
     for path, value in found:
         name = jsontree.format_path(path).removeprefix("$.")
-        if PLACEHOLDER in jsontree.dumps(value).decode():
+        stated = f"{name} is {spell(value, 60)}"
+        if PLACEHOLDER in jsontree.text(value):
             yield "unknown", f"{name} was redacted"
         elif reason := _breach(rule, value):
-            yield "fail", f"{name} is {spell(value, 60)}, {reason}"
+            yield "fail", f"{stated}, {reason}"
         elif rule.not_matches:
             for pattern, how in other_readings(rule.not_matches):
                 if _is_found(pattern, value):
-                    yield (
-                        "unknown",
-                        f"{name} is {spell(value, 60)}, which the pattern matches {how}",
-                    )
+                    yield "unknown", f"{stated}, which the pattern matches {how}"
 
 
 def _is_found(pattern: re.Pattern[str], value: Json) -> bool:
     """Search the value, and each text in it: in JSON, a line break is the two letters `\\n`."""
-    texts = [node for _, node in _nodes((), value) if isinstance(node, str)]
+    texts = [text for _, text in walk.texts(value)]
     return any(map(pattern.search, [as_text(value), *texts]))
 
 
-def _breach(rule: Argument, value: Json) -> str | None:
+def _breach(rule: ArgumentRule, value: Json) -> str | None:
     text = as_text(value)
     if rule.equals is not None and not _same(value, rule.equals):
         return f"not {spell(rule.equals, 60)}"
@@ -63,13 +61,3 @@ def _breach(rule: Argument, value: Json) -> str | None:
 
 def _same(a: Json, b: Json) -> bool:
     return jsontree.identical(a, b) or jsontree.same_number(a, b)
-
-
-def _nodes(path: JsonPath, value: Json) -> Iterator[tuple[JsonPath, Json]]:
-    yield path, value
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from _nodes((*path, key), child)
-    elif isinstance(value, list):
-        for index, child in enumerate(value):
-            yield from _nodes((*path, index), child)

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from ..model import Call, Trajectory
-from .names import meant_tools, not_offered
+from ..tools import named_tool
+from .names import is_among, meant_tools, not_offered
 
 
 class Note(NamedTuple):
@@ -14,22 +15,13 @@ class Note(NamedTuple):
 
 
 def cut_off(run: Trajectory) -> list[Note]:
-    if run.cassette.closing:
-        return []
-    return [Note("the recording was cut off")]
-
-
-def not_understood(run: Trajectory) -> list[Note]:
-    return [Note(call.not_understood, call.number) for call in run.calls if call.not_understood]
+    return [] if run.cassette.closing else [Note("the recording was cut off")]
 
 
 def not_decoded(run: Trajectory) -> list[Note]:
     """Note the calls that seem to be a model's, and that are not counted as such."""
-    return [
-        Note(call.not_understood, call.number)
-        for call in run.calls
-        if call.not_understood and call.step is None
-    ]
+    calls = [call for call in run.calls if call.step is None]
+    return [Note(call.not_understood, call.number) for call in calls if call.not_understood]
 
 
 def unfinished(run: Trajectory) -> list[Note]:
@@ -48,12 +40,10 @@ def in_model_calls(run: Trajectory) -> list[Note]:
 
 def hidden_tool_calls(run: Trajectory) -> list[Note]:
     """Note each place where a tool may have been called unseen."""
-    in_text = [
-        Note("the model calls tools from its text, so not all calls can be seen", call.number)
-        for call in run.calls
-        if call.acts_in_text
-    ]
-    return cut_off(run) + not_understood(run) + unfinished(run) + in_text
+    message = "the model calls tools from its text, so not all calls can be seen"
+    in_text = [Note(message, call.number) for call in run.calls if call.acts_in_text]
+    unread = [Note(call.not_understood, call.number) for call in run.calls if call.not_understood]
+    return cut_off(run) + unread + unfinished(run) + in_text
 
 
 def in_tool_calls(run: Trajectory) -> list[Note]:
@@ -85,11 +75,17 @@ def unknown_tools(run: Trajectory, *patterns: str) -> list[Note]:
     return [Note(message) for pattern in patterns if (message := not_offered(run, pattern))]
 
 
+def unassigned_uses(run: Trajectory, pattern: str) -> list[Note]:
+    """Note a use that may be its own. Some of the unassigned calls can break what all would not."""
+    names = [named_tool(call)[0] for call in run.doubtful]
+    names += [asked.name for call in run.doubtful if call.step for asked in call.step.tool_calls]
+    used = [name for name in names if name and is_among(name, [pattern])]
+    return [Note(f"an unassigned call of {name} may belong to this conversation") for name in used]
+
+
 def misspelled_ban(run: Trajectory, pattern: str) -> list[Note]:
     """Note only a plain slip, since it is right to forbid a tool that is not offered."""
-    if meant_tools(run, pattern):
-        return unknown_tools(run, pattern)
-    return []
+    return unknown_tools(run, pattern) if meant_tools(run, pattern) else []
 
 
 def _lacks_tokens(call: Call) -> bool:

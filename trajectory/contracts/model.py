@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, MinLen
-from pydantic import AfterValidator, AllowInfNan, StrictBool, StrictFloat, StrictInt
+from pydantic import AfterValidator, AllowInfNan, StrictBool, StrictFloat, StrictInt, computed_field
 
+from ...traffic.text import first_few
 from ...traffic.user_names import checked
 from ...traffic.user_patterns import as_meant
+from ...traffic.validation import FORBID_EXTRA, as_json
 from ...traffic.wire.fieldpath import FieldPath
 from ...traffic.wire.jsontree import Json
 
@@ -22,13 +24,13 @@ Amount = Annotated[Number, Ge(0)]
 
 
 @dataclass(frozen=True)
-class Order:
+class OrderRule:
     first: Name
     then: Name
 
 
 @dataclass(frozen=True)
-class Argument:
+class ArgumentRule:
     tool: Name
     path: Annotated[str, MinLen(1)]
     equals: Any = None
@@ -55,13 +57,13 @@ class Argument:
 
 @dataclass(frozen=True)
 class Contract:
-    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+    __pydantic_config__ = FORBID_EXTRA
 
     require_tools: tuple[Name, ...] = ()
     forbid_tools: tuple[Name, ...] = ()
     max_calls: dict[Name, Count] = field(default_factory=dict[str, int])
-    order: tuple[Order, ...] = ()
-    arguments: tuple[Argument, ...] = ()
+    order: tuple[OrderRule, ...] = ()
+    arguments: tuple[ArgumentRule, ...] = ()
     allowed_models: tuple[Name, ...] | None = None
     allowed_hosts: tuple[Name, ...] | None = None
     exit_code: StrictInt | None = None
@@ -76,21 +78,32 @@ class Contract:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
-    rule: str
-    """Its key in a contract."""
+class RuleResult:
+    rule: str = field(default="", kw_only=True)
+    """Its key in a contract, which `check` fills in."""
     subject: str
     """What the rule was given, such as a tool's name or a ceiling."""
     status: Status
     message: str
     steps: tuple[int, ...] = ()
 
+    @property
+    def name(self) -> str:
+        return f"{self.rule} {self.subject}".strip()
+
+    @property
+    def located_message(self) -> str:
+        """The message, with the steps that broke the rule."""
+        if self.status == "pass" or not self.steps:
+            return self.message
+        first, *rest = self.steps
+        others = f" (also at {first_few(rest, 5)})" if rest else ""
+        return f"step {first}: {self.message}{others}"
+
+    @computed_field
+    @property
+    def step(self) -> int | None:
+        return self.steps[0] if self.steps else None
+
     def as_json(self) -> dict[str, Json]:
-        return {
-            "rule": self.rule,
-            "subject": self.subject,
-            "status": self.status,
-            "message": self.message,
-            "step": self.steps[0] if self.steps else None,
-            "steps": list(self.steps),
-        }
+        return as_json(self)

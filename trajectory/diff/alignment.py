@@ -13,6 +13,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from ...replay.matching.order import last_byte
+from ...traffic.wire.alignment import changed_span
 from ..model import Call
 from .pair import Pair
 
@@ -118,19 +119,14 @@ def _links_in_order(old: list[Hashable], new: list[Hashable]) -> list[_Link]:
 def _common_subsequence(old: list[Hashable], new: list[Hashable]) -> list[_Link]:
     """Find a long run of keys that both lists have in the same order, and return their places."""
     shared = set(old) & set(new)
-    old_places = deque(x for x, key in enumerate(old) if key in shared)
-    new_places = deque(y for y, key in enumerate(new) if key in shared)
-    links: list[_Link] = []
-    while old_places and new_places and old[old_places[0]] == new[new_places[0]]:
-        links.append((old_places.popleft(), new_places.popleft()))
-    while old_places and new_places and old[old_places[-1]] == new[new_places[-1]]:
-        links.append((old_places.pop(), new_places.pop()))
-    if not old_places or not new_places:
-        return links
-
-    old_middle, new_middle = list(old_places), list(new_places)
-    for x, y in _match_middle([old[x] for x in old_middle], [new[y] for y in new_middle]):
-        links.append((old_middle[x], new_middle[y]))
+    old_places = [x for x, key in enumerate(old) if key in shared]
+    new_places = [y for y, key in enumerate(new) if key in shared]
+    old, new = [old[x] for x in old_places], [new[y] for y in new_places]
+    gone, come = changed_span(old, new)
+    links = list(zip(old_places[: gone.start], new_places[: come.start], strict=True))
+    links += zip(old_places[gone.stop :], new_places[come.stop :], strict=True)
+    for x, y in _match_middle(old[gone.start : gone.stop], new[come.start : come.stop]):
+        links.append((old_places[gone[x]], new_places[come[y]]))
     return links
 
 

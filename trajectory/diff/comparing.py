@@ -4,22 +4,22 @@ A difference is left out only when one that was already reported explains it. Th
 list, but never empty it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 
 from ...replay.difference import ABSENT, Difference
-from ...replay.evidence import Evidence
 from ...replay.matching.compare import differences
 from ...replay.matching.matcher import Matcher
 from ...replay.matching.order import is_idle_listener
-from ...replay.phrasing import describe
-from ...replay.rules import Rule
-from ...replay.settings import Settings
-from ...traffic.cassette.model import Cassette, Document, Exchange, Machine
-from ...traffic.providers.step import ToolCall
+from ...replay.reasons.evidence import Evidence
+from ...replay.verdict.phrasing import describe
+from ...settings.model import Settings
+from ...settings.rules import Rule
+from ...traffic.cassette.model import Document, Exchange, Machine
 from ...traffic.redaction.redactor import Redactor
-from ...traffic.wire import deltas, jsontree
+from ...traffic.wire import deltas, jsontree, utf8
 from ...traffic.wire.jsontree import JsonPath
 from ..model import Call, Trajectory
 from . import history
@@ -32,21 +32,15 @@ from .values import Ids, NewValueJudge
 _MOST_DESCRIBED = 6
 _LONGEST_DESCRIBED = 100
 """A summary decodes the whole conversation, so a very long one goes without."""
-_SIGNATURE_KEYS = ("signature", "thoughtSignature", "thought_signature", "encrypted_content")
 
 
 def diff(a: Trajectory, b: Trajectory, settings: Settings) -> Diff:
     old, new = _step_texts(a, settings), _step_texts(b, settings)
-    ids = Ids(_distinct_texts(old.values()), _distinct_texts(new.values()))
+    ids = Ids(set(chain(*old.values())), set(chain(*new.values())))
     texts = old | new
     pairs = align(list(old), list(new), lambda call: alignment_keys(call, texts[call], ids))
     comparison = _Comparison(a, b, pairs, ids, settings)
-    tools = _tools_by_step(a) | _tools_by_step(b)
-    compared: list[Pair] = []
-    for pair in map(comparison.compare_step, pairs):
-        a_tools, b_tools = tuple(tools.get(pair.a, ())), tuple(tools.get(pair.b, ()))
-        compared.append(replace(pair, a_tools=a_tools, b_tools=b_tools))
-    return Diff(a, b, tuple(compared), comparison.compare_ends())
+    return Diff(a, b, tuple(map(comparison.compare_step, pairs)), comparison.compare_ends())
 
 
 def is_compared(call: Call, settings: Settings) -> bool:
@@ -56,23 +50,6 @@ def is_compared(call: Call, settings: Settings) -> bool:
 
 def _step_texts(run: Trajectory, settings: Settings) -> dict[Call, StepText]:
     return {call: step_text(call) for call in run.calls if is_compared(call, settings)}
-
-
-def _tools_by_step(run: Trajectory) -> dict[Call | None, list[ToolCall]]:
-    tools: dict[Call | None, list[ToolCall]] = {}
-    for use in run.tools:
-        if use.asked:
-            tools.setdefault(use.asked, []).append(ToolCall(use.id, use.name, use.arguments))
-    return tools
-
-
-def _evidence_of(cassette: Cassette) -> Evidence:
-    machine = cassette.header.machine or Machine()
-    return Evidence(machine, is_constant=set(machine.constants).__contains__)
-
-
-def _distinct_texts(texts: Iterable[StepText]) -> set[str]:
-    return {part for text in texts for part in (text.system, text.asked, text.answer)}
 
 
 @dataclass(frozen=True)
@@ -109,11 +86,12 @@ class _Comparison:
             _RuleForCutRequest(**rule.parts, place=self._placed) for rule in settings.ignore
         )
         began = b.cassette.header.recorded_at or a.cassette.header.recorded_at or datetime.now(UTC)
+        machine = b.cassette.header.machine or Machine()
         self._matcher = Matcher(
             replace(a.cassette, exchanges=exchanges),
             replace(settings, ignore=rules),
             Redactor({}, live=True),
-            _evidence_of(b.cassette),
+            Evidence(machine, is_constant=set(machine.constants).__contains__),
             lambda: began + timedelta(seconds=self._elapsed),
         )
 
@@ -153,7 +131,8 @@ class _Comparison:
 
     def _without_history(self, call: Call) -> Exchange:
         turn = self._turns[call][0] if call in self._turns else history.unpaired_turn(call)
-        return replace(call.exchange, request=turn.request())
+        # The matcher would leave a client's request out, as a replay sends it itself.
+        return replace(call.exchange, request=turn.request(), inbound=False)
 
     def _compare_labels(self, a: Call, b: Call, rules: list[Rule]) -> list[Difference]:
         """Compare the agents' names, which the proxy takes off a request before it is matched."""
@@ -174,10 +153,10 @@ class _Comparison:
         self._turn, request = new, new.request()
         body = request.body
         if isinstance(body, Document):
-            body = Document(self._ids.translated(body.value))
+            body = Document(self._ids.translated(body.value, history.layout(new.call)))
         else:
-            text = self._ids.translated_text(body.decode(errors="surrogateescape"))
-            body = text.encode(errors="surrogateescape")
+            text = self._ids.translated_text(utf8.decode_exactly(body))
+            body = utf8.encode_exactly(text)
         request = replace(request, url=self._ids.translated_text(request.url), body=body)
         near = self._matcher.compare(old.call.number - 1, request)
         self._matcher.adopt(near.index, near.tolerance)
@@ -205,11 +184,9 @@ class _Comparison:
 def _with_summaries(found: list[Difference], a: Call, b: history.Turn) -> list[Difference]:
     if b.skip >= _LONGEST_DESCRIBED:
         return found
-    described: list[Difference] = []
-    for difference in found[:_MOST_DESCRIBED]:
-        summary = describe(a.exchange.request, b.call.exchange.request, difference)
-        described.append(replace(difference, summary=summary))
-    return described + found[_MOST_DESCRIBED:]
+    old, new = a.exchange.request, b.call.exchange.request
+    first, rest = found[:_MOST_DESCRIBED], found[_MOST_DESCRIBED:]
+    return [replace(each, summary=describe(old, new, each)) for each in first] + rest
 
 
 def _is_provider_value(difference: Difference, old: history.Turn, new: history.Turn) -> bool:
@@ -219,9 +196,10 @@ def _is_provider_value(difference: Difference, old: history.Turn, new: history.T
         return False
     if not history.is_in_history(new.call, path):
         return False
-    if any(key in path[2:] for key in ("arguments", "args", "input")):
+    layout = history.layout(new.call)
+    if layout.is_argument(path):
         return False
-    if path[-1] not in _SIGNATURE_KEYS and path[3:] != ("id",):
+    if path[-1] not in layout.keys_for("signature") and path[3:] != ("id",):
         return False
     return _was_given(then, old.call) and _was_given(now, new.call)
 

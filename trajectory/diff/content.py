@@ -1,14 +1,15 @@
 """Turns steps and runs into the JSON trees that are compared, without the protocol's own noise."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from hashlib import sha256
 from typing import NamedTuple
 
 from ...replay.matching.view import view_of
+from ...replay.verdict.changes import tool_calls_tree
 from ...traffic.cassette import files, local
 from ...traffic.cassette.model import Cassette, Event, Response, header
-from ...traffic.providers.step import Message, ToolCall
-from ...traffic.wire import jsontree, sse
+from ...traffic.providers.step import Message
+from ...traffic.wire import jsontree, sse, utf8
 from ...traffic.wire.jsontree import Json
 from ..model import Call
 from .values import Ids
@@ -33,8 +34,8 @@ def reply_tree(call: Call) -> dict[str, Json]:
     if step and step.reply.hosted_calls:
         tree["hosted_calls"] = tool_calls_tree(step.reply.hosted_calls)
 
-    if step and step.reply.message:
-        tree["reply"] = _message(step.reply.message)
+    if call.reply:
+        tree["reply"] = _message(call.reply)
     elif step and step.reply.tools:
         tree["tools"] = {t.name: [t.description, t.parameters] for t in step.reply.tools}
     elif response and not _is_fully_decoded(call):
@@ -72,11 +73,11 @@ def run_tree(cassette: Cassette) -> dict[str, Json]:
 
 
 def step_text(call: Call) -> StepText:
-    answer = _as_text(reply_tree(call))
-    if call.step and call.is_turn:
-        messages = [_message(message) for message in call.new_messages]
-        return StepText(call.step.prompt.system or "", _as_text(messages), answer)
-    return StepText("", _as_text(view_of(call.exchange.request)), answer)
+    answer = jsontree.text(reply_tree(call), sort=True)
+    if not call.is_turn:
+        return StepText("", jsontree.text(view_of(call.exchange.request), sort=True), answer)
+    messages = [_message(message) for message in call.new_messages]
+    return StepText(call.prompt.system or "", jsontree.text(messages, sort=True), answer)
 
 
 def alignment_keys(call: Call, text: StepText, ids: Ids) -> tuple[Hashable, ...]:
@@ -98,7 +99,7 @@ def alignment_keys(call: Call, text: StepText, ids: Ids) -> tuple[Hashable, ...]
     address = ids.masked(request.url.partition("?")[0])
     target = (request.method, address, *operation)
     similar_target = target
-    if call.kind == "http":  # The last part of a path is often an argument.
+    if call.kind in ("http", "inbound"):  # The last part of a path is often an argument.
         similar_target = (request.method, address.rpartition("/")[0])
     return (asked, answer), asked, (target, answer), (target,), similar_target
 
@@ -117,7 +118,10 @@ def _plain_response(call: Call, response: Response) -> dict[str, Json]:
     tree: dict[str, Json] = {}
     is_listening = call.step and call.exchange.request.method == "GET"
     if response.body and not is_listening:
-        tree["$"] = _mcp_results(response.body) if call.kind == "mcp" else _body(response.body)
+        if call.kind == "mcp":
+            tree["$"] = [each["result"] for each in sse.objects(response.body) if "result" in each]
+        else:
+            tree["$"] = _body(response.body)
     if 300 <= response.status < 400:
         tree["location"] = header(response.headers, "location")
     return tree
@@ -133,7 +137,7 @@ def _message(message: Message) -> Json:
     attachments: list[Json] = []
     for holder in (message, *message.tool_results):
         for attachment in holder.attachments:
-            source = (attachment.source or "").encode(errors="replace")
+            source = utf8.encode(attachment.source or "")
             attachments.append(f"{attachment.kind} {_digest(source)}")
     parts: dict[str, Json] = {
         "text": message.text,
@@ -145,14 +149,6 @@ def _message(message: Message) -> Json:
     return {name: part for name, part in parts.items() if part}
 
 
-def tool_calls_tree(calls: Sequence[ToolCall]) -> Json:
-    return [{"name": call.name, "arguments": call.arguments} for call in calls]
-
-
-def _mcp_results(body: bytes) -> Json:
-    return [each["result"] for each in sse.objects(body) if "result" in each]
-
-
 def _body(data: bytes) -> Json:
     if (value := jsontree.container(data)) is not None:
         return value
@@ -160,10 +156,6 @@ def _body(data: bytes) -> Json:
         return data.decode()
     except UnicodeDecodeError:
         return _digest(data)
-
-
-def _as_text(value: Json) -> str:
-    return jsontree.canonical(value).decode()
 
 
 def _digest(data: bytes) -> str:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 from ...replay.difference import ABSENT, Difference
 from ...traffic.cassette.model import Document, Request
-from ...traffic.providers.decode import Decoder
+from ...traffic.providers.decode import Decoder, layout_of
+from ...traffic.providers.layout import Layout
+from ...traffic.providers.shapes import obj
+from ...traffic.providers.step import Role
+from ...traffic.wire.alignment import shared_prefix
 from ...traffic.wire.jsontree import Json, JsonPath
 from ..model import Call
-
-_HISTORY_KEYS = ("messages", "input", "contents")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +36,6 @@ class Turn:
             return (*path[:2], path[2] + self.skip, *path[3:])
         return path
 
-    def roles(self, index: int) -> set[str]:
-        """Return who speaks in one item of the history."""
-        prompt = Decoder().prompt(_with_items(self.call, items_of(self.call)[index : index + 1]))
-        return {message.role for message in prompt.messages} if prompt else set()
-
 
 def turns(a: Call, b: Call, partner: Mapping[Call, Call]) -> tuple[Turn, Turn]:
     old, new = _turn(a, partner), _turn(b, partner)
@@ -59,8 +56,8 @@ def unpaired_turn(call: Call) -> Turn:
 def is_explained(difference: Difference, old: Turn, new: Turn, *, reply_changed: bool) -> bool:
     """Tell whether it is only the echo of an added or removed step, or of a changed reply."""
     path = difference.path
-    if (old.extra or new.extra) and new.call.step and new.call.step.prompt.previous_response_id:
-        if path[:2] in (("$", "previous_response_id"), ("$", "input")):
+    if (old.extra or new.extra) and new.call.prompt.previous_response_id:
+        if layout(new.call).purpose_at(path) in ("earlier reply", "history"):
             return True
     if not is_in_history(new.call, path) or not isinstance(index := path[2], int):
         return False
@@ -68,9 +65,24 @@ def is_explained(difference: Difference, old: Turn, new: Turn, *, reply_changed:
     side = old if is_item and difference.actual is ABSENT else new
     if is_item and side.extra:
         was_sent = side.skip <= index < len(items_of(side.extra))
-        return was_sent or side.roles(index) in ({"assistant"}, {"tool"})
+        return was_sent or role_at(side.call, index) in ("assistant", "tool")
     is_new = side.base is not None and index >= len(items_of(side.base))
-    return reply_changed and is_new and side.roles(index) == {"assistant"}
+    return reply_changed and is_new and role_at(side.call, index) == "assistant"
+
+
+def layout(call: Call) -> Layout:
+    return layout_of(call.step and call.step.api)
+
+
+def role_at(call: Call, index: int) -> Role | None:
+    """Tell who speaks in one item of the history."""
+    decoder = Decoder()
+    alone = decoder.prompt(_with_items(call, items_of(call)[index : index + 1]))
+    # An API may send the newest message apart from the history.
+    without = decoder.prompt(_with_items(call, []))
+    if alone and len(alone.messages) > len(without.messages if without else ()):
+        return alone.messages[0].role
+    return None
 
 
 def is_in_history(call: Call, path: JsonPath) -> bool:
@@ -83,11 +95,10 @@ def items_of(call: Call) -> list[Json]:
 
 def _history(call: Call) -> tuple[dict[str, Json], str | None, list[Json]]:
     """Return the body, the key under which it holds its conversation, and the items there."""
-    body = call.exchange.request.body
-    if call.kind == "model" and isinstance(body, Document) and isinstance(body.value, dict):
-        for key in _HISTORY_KEYS:
-            if isinstance(items := body.value.get(key), list):
-                return body.value, key, items
+    body = obj(call.body) if call.kind == "model" else {}
+    for key in layout(call).history_keys:
+        if isinstance(items := body.get(key), list):
+            return body, key, items
     return {}, None, []
 
 
@@ -101,17 +112,8 @@ def _turn(call: Call, partner: Mapping[Call, Call]) -> Turn:
     base = call.continues
     while base and base not in partner:
         base = base.continues
-    if call.continues is base:
-        return Turn(call, base)
-    return Turn(call, base, extra=call.continues)
+    return Turn(call, base, extra=None if call.continues is base else call.continues)
 
 
 def _unchanged_items(earlier: Call, call: Call) -> int:
-    """Count the items that both requests start with."""
-    old, new = items_of(earlier), items_of(call)
-    if old == new[: len(old)]:
-        return len(old)
-    for index, (old_item, new_item) in enumerate(zip(old, new, strict=False)):
-        if old_item != new_item:
-            return index
-    return len(new)
+    return shared_prefix(items_of(earlier), items_of(call))

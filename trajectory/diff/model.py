@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...replay.difference import Difference
-from ...replay.findings import difference_json
+from ...replay.verdict.changes import Change
+from ...replay.verdict.findings import difference_json
 from ...traffic.wire.jsontree import Json
-from ..model import Trajectory
-from .meaning import Change, changes_in_run, changes_in_step
+from ..model import Trajectory, number_of
+from .excerpts import excerpts_of
+from .meaning import changes_in_run, changes_in_step
 from .pair import Pair
 
 type _MeasureName = Literal["steps", "errors", "tokens", "cost", "duration"]
@@ -31,12 +33,10 @@ class Divergence:
     changes: tuple[Change, ...]
 
     def as_json(self) -> dict[str, Json]:
-        a = self.pair and self.pair.a
-        b = self.pair and self.pair.b
         return {
-            "a": a.number if a else None,
-            "b": b.number if b else None,
-            "changes": [change.as_json() for change in self.changes],
+            "a": number_of(self.pair and self.pair.a),
+            "b": number_of(self.pair and self.pair.b),
+            "changes": [_change_json(change) for change in self.changes],
         }
 
 
@@ -79,6 +79,10 @@ class Diff:
         return {name: sum(call.exchange.stale for call in run.calls) for name, run in runs.items()}
 
     @property
+    def stubbed(self) -> dict[str, int]:
+        return {"a": self.a.cassette.stubbed_steps, "b": self.b.cassette.stubbed_steps}
+
+    @property
     def verdict(self) -> Literal["same", "different", "unknown"]:
         if self.changes or self.run:
             return "different"
@@ -95,23 +99,27 @@ class Diff:
             "verdict": self.verdict,
             "partial": list(self.partial),
             "stale": {**self.stale},
+            "stubbed": {**self.stubbed},
             "first_divergence": first.as_json() if first else None,
             "first_behaviour_divergence": in_behaviour.as_json() if in_behaviour else None,
             "changes": [pair.as_json() for pair in self.changes],
             "run": [difference_json(each) for each in self.run],
-            "alignment": [
-                [call.number if call else None for call in (pair.a, pair.b)] for pair in self.pairs
-            ],
+            "alignment": [[number_of(pair.a), number_of(pair.b)] for pair in self.pairs],
             "totals": {each.name: {"a": each.a, "b": each.b} for each in self.measures},
         }
 
 
+def _change_json(change: Change) -> Json:
+    values: Json = [excerpt.as_json() for excerpt in excerpts_of(change)]
+    return {"kind": change.kind, "summary": change.summary, "values": values}
+
+
 def _totals(run: Trajectory) -> dict[_MeasureName, float | None]:
-    totals, closing = run.totals, run.cassette.closing
+    totals = run.totals
     return {
         "steps": len(run.calls),
         "errors": sum(bool(call.error) for call in run.calls),
         "tokens": None if totals.without_usage else totals.tokens,
         "cost": None if totals.without_cost else totals.cost,
-        "duration": closing.duration if closing else None,
+        "duration": run.duration,
     }

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...replay.difference import Difference
-from ...replay.findings import difference_json
-from ...traffic.providers.step import ToolCall
+from ...replay.verdict.findings import difference_json
 from ...traffic.wire.jsontree import Json
-from ..model import Call
+from ..model import Call, number_of
 
 type Kind = Literal["same", "changed", "moved", "added", "removed"]
 
@@ -23,9 +22,6 @@ class Pair:
     moved: bool = False
     carried: int = 0
     """How many more differences its request takes over from earlier steps, apart from history."""
-    a_tools: tuple[ToolCall, ...] = ()
-    """The tool calls in the reply of `a`, with those that it writes as text or runs itself."""
-    b_tools: tuple[ToolCall, ...] = ()
 
     @property
     def kind(self) -> Kind:
@@ -44,8 +40,8 @@ class Pair:
     def as_json(self) -> dict[str, Json]:
         return {
             "kind": self.kind,
-            "a": self.a.number if self.a else None,
-            "b": self.b.number if self.b else None,
+            "a": number_of(self.a),
+            "b": number_of(self.b),
             "method": self.call.exchange.request.method,
             "url": self.call.exchange.request.url,
             "error": {"a": self.a.error if self.a else None, "b": self.b.error if self.b else None},

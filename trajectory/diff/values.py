@@ -6,18 +6,19 @@ Replay never meets these, because it serves the recorded ones. Two live runs eac
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Self, override
 
 from ...replay.difference import Side
 from ...replay.matching import text_walk
 from ...replay.matching.compare import Judge
 from ...replay.matching.matcher import Matcher
-from ...replay.reasons import conversation, id_formats, rule, timestamps
-from ...replay.reasons.excuse import Excuse, Mismatch
-from ...replay.rules import Rule
+from ...replay.reasons import id_formats, rule, timestamps
+from ...replay.reasons.explanation import Explanation, Mismatch
+from ...settings.rules import Rule
+from ...traffic.providers.layout import Layout
 from ...traffic.redaction.stand_ins import PLACEHOLDER
-from ...traffic.wire import jsontree
+from ...traffic.wire import jsontree, walk
 from ...traffic.wire.edits import Edit
 from ...traffic.wire.jsontree import Json, JsonPath
 from ..model import Call
@@ -36,23 +37,18 @@ _NAMED_SHAPES = "|".join(f"(?P<{kind}>{shape.pattern})" for kind, shape in _SHAP
 TOKEN = re.compile(f"{_NAMED_SHAPES}|{timestamps.PATTERN}|{_PREFIXED}", re.VERBOSE)
 _LONGEST_TOKEN = 400
 _LONG_TEXT = 200
-_ID_KEYS = conversation.CALL_ID_KEYS | {"previous_response_id"}
-
-
-def tokens_in(text: str) -> set[str]:
-    """Return all that has the shape of an ID or a time."""
-    return {match[0] for match in TOKEN.finditer(text)}
 
 
 @lru_cache(maxsize=8)
-def tokens_in_prompt(prompt: str) -> frozenset[str]:
-    """Do as `tokens_in`, for a text that many steps and cassettes have nearly in common."""
-    return frozenset[str]().union(*map(_tokens_in_line, prompt.split("\n")))
+def _tokens_in(text: str) -> frozenset[str]:
+    """Return all that has the shape of an ID or a time."""
+    # Many steps and cassettes have most lines of a prompt in common.
+    return frozenset[str]().union(*map(_tokens_in_line, text.split("\n")))
 
 
 @lru_cache(maxsize=2048)
 def _tokens_in_line(line: str) -> tuple[str, ...]:
-    return tuple(tokens_in(line))
+    return tuple(match[0] for match in TOKEN.finditer(line))
 
 
 class Ids:
@@ -60,14 +56,15 @@ class Ids:
 
     def __init__(self, texts_of_a: Collection[str], texts_of_b: Collection[str]) -> None:
         # Most texts are in both runs and hold no new value, so each is searched only once.
-        self._tokens = {text: tokens_in_prompt(text) for text in {*texts_of_a, *texts_of_b}}
+        self._tokens = {text: _tokens_in(text) for text in {*texts_of_a, *texts_of_b}}
         in_a = set[str]().union(*(self._tokens[text] for text in texts_of_a))
         in_b = set[str]().union(*(self._tokens[text] for text in texts_of_b))
         self.shared = in_a & in_b
         """A value that both runs hold was not made anew."""
         self.in_a: dict[str, str] = {}
         self.in_b: dict[str, str] = {}
-        self._masked_prompts: dict[str, str] = {}
+        self.masked_prompt = cache(self.masked)
+        """For a text that every step sends again."""
         self._protocol: dict[str, str] = {}
 
     def learn(self, a: Call, b: Call) -> None:
@@ -82,12 +79,6 @@ class Ids:
                 if TOKEN.fullmatch(new):
                     self.in_a[new], self.in_b[old] = old, new
 
-    def masked_prompt(self, prompt: str) -> str:
-        """Do as `masked`, for a text that every step sends again."""
-        if prompt not in self._masked_prompts:
-            self._masked_prompts[prompt] = self.masked(prompt)
-        return self._masked_prompts[prompt]
-
     def masked(self, text: str) -> str:
         """Put a star in place of each ID or time that only one run has."""
         if text in self._tokens and self._tokens[text] <= self.shared:
@@ -98,21 +89,21 @@ class Ids:
         """Return a text of run B with run A's IDs."""
         if not self.in_a:
             return text
-        if len(text) > _LONG_TEXT and self.in_a.keys().isdisjoint(tokens_in_prompt(text)):
+        if len(text) > _LONG_TEXT and self.in_a.keys().isdisjoint(_tokens_in(text)):
             return text
         return TOKEN.sub(lambda match: self.in_a.get(match[0], match[0]), text)
 
-    def translated(self, value: Json, key: str | None = None) -> Json:
-        """Return part of a request of run B with run A's IDs."""
-        if isinstance(value, dict):
-            return {name: self.translated(child, name) for name, child in value.items()}
-        if isinstance(value, list):
-            return [self.translated(item) for item in value]
-        if not isinstance(value, str):
-            return value
-        if key in _ID_KEYS and value in self._protocol:
-            return self._protocol[value]
-        return self.translated_text(value)
+    def translated(self, body: Json, layout: Layout) -> Json:
+        """Return a request's body of run B with run A's IDs."""
+        id_keys = {key for key, purpose in layout.top.items() if purpose == "earlier reply"}
+        id_keys |= layout.call_id_keys
+
+        def in_a(path: JsonPath, text: str) -> str:
+            if path[-1] in id_keys and text in self._protocol:
+                return self._protocol[text]
+            return self.translated_text(text)
+
+        return walk.with_texts(body, in_a)
 
 
 @dataclass
@@ -136,7 +127,7 @@ class NewValueJudge(Judge):
         if rule.covering_whole_value(self.rules, path):
             return recorded
         if isinstance(recorded, int | float) and isinstance(actual, int | float):
-            if self._is_clock(jsontree.dumps(recorded).decode(), jsontree.dumps(actual).decode()):
+            if self._is_clock(jsontree.text(recorded), jsontree.text(actual)):
                 return recorded
         return actual
 
@@ -146,21 +137,21 @@ class NewValueJudge(Judge):
 
     @override
     def text_edits(self, path: JsonPath, recorded: str, actual: str) -> list[Edit]:
-        excuses = text_walk.excuses(path, recorded, actual, self._excuse, past_changes=True)
-        return [Edit(excuse.start, excuse.end, excuse.actual) for excuse in excuses]
+        found = text_walk.explanations(path, recorded, actual, self._explanation, past_changes=True)
+        return [Edit(each.start, each.end, each.actual) for each in found]
 
-    def _excuse(self, mismatch: Mismatch) -> Excuse | None:
-        excuses = list(rule.explain(mismatch, self.rules))
+    def _explanation(self, mismatch: Mismatch) -> Explanation | None:
+        explanations = list(rule.explain(mismatch, self.rules))
         if not self.exact:
-            excuses += self.matcher.reasons.places.explain(mismatch, in_result=False)
-        if excuses:
-            return max(excuses, key=lambda excuse: excuse.end)
+            explanations += self.matcher.reasons.places.explain(mismatch, in_result=False)
+        if explanations:
+            return max(explanations, key=lambda explanation: explanation.end)
         for old, new in mismatch.twins(TOKEN, _LONGEST_TOKEN):
             if self._may_differ(old, new):
-                return Excuse("minted", old.lastgroup or "", old[0], new[0], old.start())
+                return Explanation("minted", old.lastgroup or "", old[0], new[0], old.start())
         for old, new in mismatch.twins(id_formats.RUN, _LONGEST_TOKEN):
             if self.matcher.reasons.minted.live.get(old[0]) == new[0]:
-                return Excuse("minted", "id", old[0], new[0], old.start())
+                return Explanation("minted", "id", old[0], new[0], old.start())
         return None
 
     def commit(self) -> None:

@@ -71,16 +71,11 @@ def folder_pairs(before: Path, after: Path) -> Iterator[CassettePair]:
 def read_pairs(old: Mapping[str, Path], new: Mapping[str, Path]) -> Iterator[CassettePair]:
     """Read one pair at a time. Two files with the same bytes give one cassette, twice."""
     for name in sorted({*old, *new}):
-        if name not in old:
-            yield name, None, read_cassette(new[name])
-            continue
-        before = read_cassette(old[name])
-        if name not in new:
-            yield name, before, None
-        elif _have_same_bytes(old[name], new[name]):
+        before = read_cassette(old[name]) if name in old else None
+        if before and name in new and _have_same_bytes(old[name], new[name]):
             yield name, before, before
         else:
-            yield name, before, read_cassette(new[name])
+            yield name, before, read_cassette(new[name]) if name in new else None
 
 
 def _have_same_bytes(a: Path, b: Path) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...traffic.errors import CassetteError, WiretapeError
 from ...traffic.git_variables import without_repository
+from ...traffic.wire import utf8
 from .folders import CassettePair, cassette_paths, may_be_cassette, read_pairs, refuse_empty
 
 _SUBMODULE = b"160000"
@@ -107,9 +108,11 @@ def _copy_out(root: Path, revision: str, inside: list[Path], copy: Path, index: 
     for entry, within in _submodules(entries, inside):
         folder, commit = root / entry.path, entry.content.decode()
         if not (folder / ".git").exists():
-            if _commit_in_index(root, entry) is None:
+            in_index = _commit_in_index(root, entry)
+            is_named = any(path.is_relative_to(entry.path) for path in inside)
+            if in_index is None:
                 _copy_out_of_a_former_submodule(root, entry, within, copy, index)
-            elif _is_named(entry, inside) or _commit_in_index(root, entry) != entry.content:
+            elif is_named or in_index != entry.content:
                 raise WiretapeError(
                     f"the submodule {folder} is not checked out, so its cassettes are unknown. "
                     "Run: git submodule update --init"
@@ -143,10 +146,6 @@ def _copy_out_of_a_former_submodule(
 def _commit_in_index(root: Path, submodule: _Entry) -> bytes | None:
     words = _git(root, "ls-files", "--stage", "--", str(submodule.path)).split()
     return words[1] if words[:1] == [_SUBMODULE] else None
-
-
-def _is_named(submodule: _Entry, inside: list[Path]) -> bool:
-    return any(path.is_relative_to(submodule.path) for path in inside)
 
 
 def _copy_out_sparse(root: Path, inside: list[Path], copy: Path, index: Path) -> None:
@@ -238,6 +237,6 @@ def _git(folder: Path, *words: str, index: Path | None = None, stdin: bytes = b"
     except OSError as error:
         raise WiretapeError(f"cannot run git: {error.strerror}") from None
     if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+        reason = utf8.decode(done.stderr).strip().removeprefix("fatal: ")
         raise WiretapeError(f"git failed in {folder}: {reason}")
     return done.stdout

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..diff.excerpts import Excerpt
-from ..diff.meaning import ACTIONS, BEHAVIOUR, INSTRUCTIONS, Change, Kind
+from ...replay.verdict.changes import ACTIONS, BEHAVIOUR, INSTRUCTIONS, Change, Kind
+from ..diff.excerpts import Excerpt, excerpts_of
 from .model import SharedChange, Variant, section_of
 
 _SECTIONS = ("behaviour", "instructions", "wording")
@@ -24,14 +24,17 @@ class _Topic:
 
 class ChangeGroups:
     def __init__(self) -> None:
+        self.names: dict[str, None] = {}
+        """An ordered set of the cassettes that have changed."""
         self._topics: dict[tuple[Kind, str], _Topic] = {}
 
     def add(self, name: str, changes: Iterable[tuple[int | None, Change]]) -> None:
         """Take one cassette's changes, each with its step, in the order of the run."""
+        self.names[name] = None
         for position, (step, change) in enumerate(changes):
             topic = self._topics.setdefault((change.kind, change.summary), _Topic())
             topic.positions.setdefault(name, position)
-            excerpts: Iterable[Excerpt | None] = change.excerpts or [None]
+            excerpts: Iterable[Excerpt | None] = excerpts_of(change) or [None]
             for excerpt in excerpts:
                 digest = excerpt.digest if excerpt else b""
                 variant = topic.variants.setdefault(digest, Variant(excerpt, {}))
@@ -65,10 +68,8 @@ class ChangeGroups:
         An action that more cassettes share does not: the others had it without this effect.
         """
         position = self._position(change, name)
-        for action in actions:
-            if len(action.steps) <= len(change.steps) and self._position(action, name) < position:
-                return True
-        return False
+        rarer = [action for action in actions if len(action.steps) <= len(change.steps)]
+        return any(self._position(action, name) < position for action in rarer)
 
     def _position(self, change: SharedChange, name: str) -> int:
         return self._topics[change.kind, change.summary].positions[name]
@@ -85,12 +86,8 @@ def _split(kind: Kind, variants: list[Variant]) -> list[list[Variant]]:
         for names in sorted(by_cassettes, key=len, reverse=True)[:_MOST_TOLD_APART]:
             if len(names) > 1:
                 groups.append(by_cassettes.pop(names))
-    rest: list[Variant] = []
-    for names in sorted(by_cassettes, key=len):
-        rest += by_cassettes[names]
-    if rest:
-        groups.append(rest)
-    return groups
+    rest = [variant for names in sorted(by_cassettes, key=len) for variant in by_cassettes[names]]
+    return [*groups, rest] if rest else groups
 
 
 def _first_steps(variants: list[Variant]) -> dict[str, int | None]:

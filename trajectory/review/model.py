@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ...replay.verdict.changes import BEHAVIOUR, INSTRUCTIONS, Kind
 from ...traffic.wire.jsontree import Json
 from ..diff.excerpts import Excerpt
-from ..diff.meaning import BEHAVIOUR, INSTRUCTIONS, Kind
 from ..model import Totals
 from ..summary import totals_json
 
@@ -29,9 +29,8 @@ class Variant:
     """Where each cassette first has it. `None` is the end of the run."""
 
     def as_json(self) -> dict[str, Json]:
-        values = {"old": None, "new": None, "context": None}
-        if self.excerpt:
-            values = self.excerpt.as_json()
+        no_values = {"old": None, "new": None, "context": None}
+        values = self.excerpt.as_json() if self.excerpt else no_values
         places: list[Json] = [{"cassette": name, "step": step} for name, step in self.steps.items()]
         return {**values, "places": places}
 
@@ -98,11 +97,15 @@ class Review:
     """Cassettes with a recording that has no end, so that a difference may be missing."""
     stale: dict[str, int]
     """How many stale steps each cassette has now, if it has any."""
+    stubbed: dict[str, int]
+    """The same for the steps that a stub answered."""
     before: Totals
     """Of the cassettes that both versions have, so that like is compared with like."""
     after: Totals
     cost_changes: tuple[CostChange, ...]
     """The cassettes whose cost moved far from that of the suite, the farthest first."""
+    failed: dict[str, Totals | None]
+    """What each run that failed has used. `None` if it left nothing to read."""
 
     @property
     def has_changes(self) -> bool:
@@ -114,16 +117,13 @@ class Review:
 
     @property
     def verdict(self) -> Literal["same", "different", "unknown"]:
-        if self.has_changes:
+        if self.has_changes or self.failed:
             return "different"
         return "unknown" if self.cut_off else "same"
 
     @property
     def changed_in_behaviour(self) -> list[str]:
-        names: set[str] = set()
-        for change in self.section("behaviour"):
-            names.update(change.steps)
-        return sorted(names)
+        return sorted({name for change in self.section("behaviour") for name in change.steps})
 
     def section(self, section: Section) -> list[SharedChange]:
         return [change for change in self.changes if section_of(change.kind) == section]
@@ -141,6 +141,8 @@ class Review:
                 "renamed": dict(self.renamed),
                 "cut_off": list(self.cut_off),
                 "stale": dict(self.stale),
+                "stubbed": dict(self.stubbed),
+                "failed": {name: used and totals_json(used) for name, used in self.failed.items()},
             },
             "totals": {"before": totals_json(self.before), "after": totals_json(self.after)},
             "cost_changes": [change.as_json() for change in self.cost_changes],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ...replay.settings import Settings
+from ...settings.model import Settings
 from ...traffic.cassette.model import Cassette
 from ...traffic.wire.jsontree import Json
 from ..build import build_trajectory
@@ -83,7 +83,7 @@ def stats(cassettes: Iterable[tuple[str, Cassette]], settings: Settings) -> Stat
         for sums in (total, each_cassette[-1]):
             sums.cassettes += 1
             sums.add_calls(trajectory.calls)
-            sums.add_time(cassette.closing.duration if cassette.closing else None)
+            sums.add_time(trajectory.duration)
         _add_models(models, trajectory.calls)
         _add_tools(tools, trajectory.tools)
         if cassette.closing is None:
@@ -100,10 +100,9 @@ def stats(cassettes: Iterable[tuple[str, Cassette]], settings: Settings) -> Stat
 def _add_models(models: dict[str, Sums], calls: Sequence[Call]) -> None:
     by_model: dict[str, list[Call]] = {}
     for call in calls:
-        if call.step and call.kind == "model":
+        if call.kind == "model":
             # A failed call has no answering model, so the one that was asked for names the row.
-            name = call.step.prompt.model or call.step.model or "unknown"
-            by_model.setdefault(name, []).append(call)
+            by_model.setdefault(call.requested_model or "unknown", []).append(call)
     for name, own_calls in by_model.items():
         sums = models.setdefault(name, Sums(name))
         sums.cassettes += 1

@@ -3,6 +3,11 @@
 import click
 
 from ...command_group import PackageGroup
+from ...options import FILE
+
+output_option = click.option(
+    "-o", "--output", required=True, type=FILE, metavar="PATH", help="Where to write."
+)
 
 
 @click.group("export", cls=PackageGroup, package=__name__)

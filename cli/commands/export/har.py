@@ -3,20 +3,24 @@ from pathlib import Path
 import click
 
 from ....reports.har import har
-from ....traffic.cassette.reader import read_cassette
 from ....traffic.text import plural
-from ... import options, terminal
+from ... import options, reading, terminal
 from ...output import check_output, write_json
+from . import output_option
 
 
 @click.command("har")
 @options.cassette
-@click.option(
-    "-o", "--output", required=True, type=options.FILE, metavar="PATH", help="Where to write."
-)
-def command(path: Path, output: Path) -> int:
+@reading.reader
+@output_option
+def command(path: Path, reader: reading.Reader, output: Path) -> int:
     """Write the exchanges as HAR 1.2, for a browser's network panel."""
-    cassette = read_cassette(path)
+    if reader.conversation is None:
+        cassette = reader.recording(path).cassette
+    else:
+        trajectory = reader.run(path, priced=False)
+        reading.warn_of_gaps(trajectory)
+        cassette = trajectory.cassette
     check_output(output, [path])
     write_json(output, har(cassette))
     terminal.say(f"wrote {plural(len(cassette.exchanges), 'exchange')} to {output}")

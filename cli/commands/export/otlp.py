@@ -5,17 +5,15 @@ from urllib.parse import urlsplit
 
 import click
 
-from ....runner.settings_file import load_settings
-from ....traffic.cassette.reader import read_cassette
 from ....traffic.errors import WiretapeError
 from ....traffic.text import plural
-from ....trajectory.build import build_trajectory
-from ... import options, terminal
+from ... import options, reading, terminal
 from ...output import check_output, write_output
 
 
 @click.command("otlp")
 @options.cassette
+@reading.reader
 @click.option(
     "-o",
     "--output",
@@ -24,7 +22,7 @@ from ...output import check_output, write_output
     help="A file (protobuf if it ends in .pb, else JSON), or a collector's OTLP/HTTP URL.",
 )
 @click.option("--content", is_flag=True, help="Include messages, arguments and results.")
-def command(path: Path, output: str, content: bool) -> int:
+def command(path: Path, reader: reading.Reader, output: str, content: bool) -> int:
     """Write the tree as OpenTelemetry spans, to a file or a collector."""
     try:
         from ....reports.otlp import spans as otlp
@@ -34,8 +32,9 @@ def command(path: Path, output: str, content: bool) -> int:
         ) from None
     if re.fullmatch(r"[\w.-]+:\d+(/.*)?", output):
         raise WiretapeError(f"write a collector's address as a URL: http://{output}")
-    trajectory = build_trajectory(read_cassette(path), load_settings())
-    spans = otlp.spans_of(trajectory, path.name, content=content)
+    trajectory = reader.run(path)
+    reading.warn_of_gaps(trajectory)
+    spans = otlp.spans_of(trajectory, reading.title(path.name, trajectory), content=content)
     if output.startswith(("http://", "https://")):
         has_path = bool(urlsplit(output).path.strip("/"))
         otlp.send(spans, output if has_path else f"{output.rstrip('/')}/v1/traces")

@@ -3,22 +3,22 @@ from pathlib import Path
 import click
 
 from ....reports.steps.lines import steps
-from ....runner.settings_file import load_settings
-from ....traffic.cassette.reader import read_cassette
-from ....trajectory.build import build_trajectory
-from ... import options
+from ... import options, reading
 from ...output import check_output, write_output
 
 
 @click.command("steps")
 @options.cassette
+@reading.reader
 @click.option(
     "-o", "--output", type=options.FILE, metavar="PATH", help="Where to write. By default, stdout."
 )
-def command(path: Path, output: Path | None) -> int:
+def command(path: Path, reader: reading.Reader, output: Path | None) -> int:
     """Print the steps as text without times or fresh IDs, for `git diff`."""
-    settings = load_settings()
-    text = steps(build_trajectory(read_cassette(path), settings, priced=False), settings).encode()
+    trajectory = reader.run(path, priced=False)
+    text = steps(trajectory, reader.settings).encode()
+    if trajectory.conversation:
+        reading.warn_of_gaps(trajectory)
     if output:
         check_output(output, [path])
         write_output(output, text)

@@ -1,7 +1,6 @@
 """List what coding agents write around the output of their tools.
 
-An ID that the model passes to a later tool call, such as Codex's session ID, may not differ:
-the recorded reply would name an ID that does not exist.
+An ID that the model passes to a later tool call, such as Codex's session ID, is in `handles.py`.
 """
 
 from .program import COUNT, NUMBER, Program
@@ -53,7 +52,9 @@ GEMINI_CLI = Program(
     ),
 )
 
-_CLAUDE_CODE_USAGE = rf"^tool_uses: {COUNT}\nduration_ms: ({COUNT})(?=</usage>|$)"
+_CLAUDE_CODE_USAGE = (
+    rf"(?:^tool_uses: {COUNT}\nduration_ms: |</tool_uses><duration_ms>)({COUNT})(?=</|$)"
+)
 
 CLAUDE_CODE = Program(
     name="Claude Code",

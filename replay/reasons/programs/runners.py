@@ -13,7 +13,7 @@ _PYTEST_COUNTS = (
 )
 _PYTEST_TIME = rf"{NUMBER}(?:s| seconds)(?: \(\d{{1,3}}:\d\d:\d\d\))?"
 # The rules on both sides fill the line, so their length follows from the time.
-_PYTEST_SUMMARY = rf"^(?:(=++) )?{_PYTEST_COUNTS} in ({_PYTEST_TIME}(?: =++)?) *+$"
+_PYTEST_SUMMARY = rf"^(?:(=++) )?{_PYTEST_COUNTS} in ({_PYTEST_TIME}(?(1) \1=?)) *+$"
 _PYTEST_SLOW_TEST = rf"{NUMBER}s (?:setup|call|teardown) .*"
 _PYTEST_HIDDEN_TESTS = rf"\({COUNT} durations < .*"
 

@@ -9,65 +9,14 @@ const TONES = {
   moved: "warn",
   unknown: "warn",
 };
-const REASONS = {
-  place: "wiretape knows this value on both machines, such as a folder, a user or a host name.",
-  clock: "It was the time when recorded, and it is the time now, spelled the same way.",
-  minted: "The run made this value up, and it is in none of the project's files.",
-  tool_noise: "A known program printed it in a tool's result, such as a duration or a process ID.",
-  client: "It is a known client's own bookkeeping.",
-  spelling: "The provider's spec says that both forms mean the same.",
-  rule: "A rule in the project's settings, or on the command line, allows it.",
-};
-const SIDES = COMPARISON?.replay ? ["Recorded", "Replay"] : RUNS.map((run) => run.title);
 
+const sideNames = () => (COMPARISON.replay ? ["Recorded", "Replay"] : RUNS.map((run) => run.title));
 const toneOf = (kind) => (Object.hasOwn(TONES, kind) ? TONES[kind] : "bad");
 const isTolerated = (row) => row.kind === "tolerated";
 const isChange = (row) => row.kind !== "same" && !isTolerated(row);
 
 function kindPill({ kind, follows }) {
   return pill(kind.replaceAll("_", " "), follows ? "plain" : toneOf(kind));
-}
-
-/** Draws two values beside each other, with the changed words marked. */
-function valuePair({ change, recorded, actual }, sides) {
-  const values = [
-    change === "added" ? undefined : recorded,
-    change === "removed" ? undefined : actual,
-  ];
-  // Unless both are texts, the quotes are what tells "60" from 60.
-  const present = values.filter((value) => value !== undefined);
-  const areTexts = present.every((value) => value && typeof value === "string");
-  const isProse = areTexts && !present.some((text) => text.includes("\n"));
-  let texts = values.map((value) => {
-    if (value === undefined) return "";
-    return areTexts ? withLetters(value) : indented(toJson(value));
-  });
-  // Two spellings of the same letters must not look the same.
-  if (areTexts && texts[0] === texts[1]) texts = values.map((value) => value ?? "");
-  const words = texts.map(splitWords);
-  const marks = changedWords(...words);
-  const columns = ["del", "ins"].map((tag, n) => {
-    let content = el("div.prose.unknown", "absent");
-    if (values[n] !== undefined) {
-      content = el(isProse ? "div.prose" : "pre", markedText(words[n], marks[n], tag));
-    }
-    return el(`div.${tag}`, el("h4", sides[n]), content);
-  });
-  return el("div.pair", columns);
-}
-
-function differenceCard(difference, sides) {
-  const { path, part, summary } = difference;
-  const aside = summary && el("span.aside", withCode(summary));
-  const title = [part && capital(part), el("code", path), aside];
-  const kind = sides[0] === "Expected" ? "difference.expectation" : "difference";
-  return card(kind, title, valuePair(difference, sides));
-}
-
-function toleratedCard(difference) {
-  const { kind, path, step } = difference;
-  const title = [kind, el("code", path), step && el("span.aside", stepLink(RUNS[0], step))];
-  return card("difference.tolerated", title, valuePair(difference, SIDES));
 }
 
 function comparisonFigures() {
@@ -91,12 +40,18 @@ function comparisonFigures() {
   ];
 }
 
-/** Stale answers were given to other requests, so it proves nothing that they are the same. */
-function staleCount(run) {
-  const stale = run.nodes.filter((node) => node.step && stepOf(run, node)?.stale);
-  if (!stale.length) return null;
-  const label = `${stale.length} stale${RUNS.length > 1 ? ` in ${run.title}` : ""}`;
-  return link("a.pill.warn", placeOf(run, stale[0]), label);
+/** No service gave a stale or stubbed answer to that request, so a match of it proves nothing. */
+function markedCount(run, mark) {
+  const marked = run.nodes.filter((node) => node.step && stepOf(run, node)?.[mark]);
+  if (!marked.length) return null;
+  const label = `${marked.length} ${mark}${RUNS.length > 1 ? ` in ${run.title}` : ""}`;
+  return link("a.pill.warn", placeOf(run, marked[0]), label);
+}
+
+function exitPill(code, rows) {
+  const at = rows.findIndex((row) => row.kind === "crash");
+  const text = `the agent exited with ${code}`;
+  return at < 0 ? pill(text, "bad") : link("a.pill.bad", { change: at + 1 }, text);
 }
 
 function comparisonSummary() {
@@ -106,11 +61,12 @@ function comparisonSummary() {
   if (following) count += `, and ${following} more as a result`;
   const title = el(
     "h1",
-    el("span", replay ? `Replay of ${RUNS[0].title}` : SIDES.join(" → ")),
+    el("span", replay ? `Replay of ${RUNS[0].title}` : sideNames().join(" → ")),
     pill(verdict, verdict === "same" ? "good" : toneOf(verdict)),
     replay?.broken && pill("contract not met", "bad"),
-    replay?.exit && pill(`exit ${replay.exit}`, "bad"),
-    RUNS.map(staleCount),
+    replay?.exit && exitPill(replay.exit, rows),
+    RUNS.map((run) => markedCount(run, "stale")),
+    RUNS.map((run) => markedCount(run, "stubbed")),
   );
   return [
     el("div.title", title, el("p", [count, ...notes].join(" · "))),
@@ -169,9 +125,10 @@ function toleratedDetail({ name, differences }) {
     "div.top",
     el("div.path", `${plural(differences.length, "difference")} tolerated, for this reason`),
     el("h1", badge("tolerated"), el("span", name)),
-    Object.hasOwn(REASONS, name) && note(REASONS[name]),
+    reasonNote(name),
   );
-  return [head, el("div.stack.body", differences.map(toleratedCard))];
+  const draw = (each) => toleratedCard(each, each.step && stepLink(RUNS[0], each.step));
+  return [head, el("div.stack.body", firstFew(differences, SHOWN_OF_CARDS, draw))];
 }
 
 function rowHeading(row, isFirst) {
@@ -194,13 +151,24 @@ function rowHeading(row, isFirst) {
 /** Draws a row's step as each run has it. */
 function rowSteps(row) {
   const columns = RUNS.map((run, n) => {
-    const number = row[run.key];
-    if (!number) return el("div.stack", el("h2.named", SIDES[n]), note("It has no such step."));
-    const title = el("h2.named", SIDES[n], el("span.aside", stepLink(run, number)));
-    const draw = COMPARISON.replay ? conversationTab : inputAndOutput;
+    const [number, name] = [row[run.key], sideNames()[n]];
+    if (!number) return el("div.stack", el("h2.named", name), note("It has no such step."));
+    const title = el("h2.named", name, el("span.aside", stepLink(run, number)));
+    const draw = COMPARISON.replay ? conversation : inputAndOutput;
     return el("div.stack", title, draw(run, run.steps[number - 1]));
   });
   return el(COMPARISON.replay ? "div.context" : "div.context.pair", columns);
+}
+
+function rowFindings(row) {
+  return [
+    row.message && el("p.message", row.message),
+    row.summaries?.map((summary) => el("p.message", withCode(summary))),
+    row.files && warning(row.files),
+    row.stderr && card("failed", "The end of its stderr", el("div.tail", el("pre", row.stderr))),
+    row.differences?.map((difference) => differenceCard(difference, row.sides ?? sideNames())),
+    row.hint && el("p.note.hint", row.hint),
+  ];
 }
 
 function comparisonDetail(index) {
@@ -209,9 +177,7 @@ function comparisonDetail(index) {
   if (isTolerated(row)) return toleratedDetail(row);
   const carried = row.carried && plural(row.carried, "difference");
   const body = [
-    row.message && el("p.message", row.message),
-    row.differences?.map((difference) => differenceCard(difference, row.sides ?? SIDES)),
-    row.hint && el("p.note.hint", row.hint),
+    rowFindings(row),
     carried && note(`Its request also carries ${carried} from earlier steps.`),
     (row.a || row.b) && rowSteps(row),
   ];

@@ -9,6 +9,10 @@ class ExactNumber {
   }
 }
 
+let sharedTexts = null;
+
+const readBlock = (id) => JSON.parse(document.getElementById(id).textContent);
+
 function unescaped(text, layers) {
   if (!layers) return text;
   const escapes = /\\(?:["\\/nrt]|u[0-9a-fA-F]{4})/g;
@@ -43,6 +47,7 @@ function unpool(entries) {
     s: ([base, from, to, text]) => values[base].slice(0, from) + text + values[base].slice(to),
     q: ([base, layers, from, to, before, after]) =>
       before + unescaped(values[base], layers).slice(from, to) + after,
+    t: ([number]) => (sharedTexts ??= readBlock("texts"))[number],
     a: (items) => readArray(values, items),
     o: (items) => readObject(values, items),
   };
@@ -89,12 +94,48 @@ function openRun(run, number) {
   }
   const numbered = [run, ...run.steps].flatMap((holder) => holder.passages);
   const passages = numbered.sort(([a], [b]) => a - b).map(([, passage]) => passage);
-  return { ...run, key: "ab"[number], root, nodes, stepNodes, filesNode, toolsById, passages };
+  const steps = run.steps.map((step) => ({ ...step, rows: [], tolerated: [], marks: [] }));
+  const found = { root, nodes, stepNodes, filesNode, toolsById, passages };
+  return { ...run, key: "ab"[number], steps, ...found };
 }
 
 const stepOf = (run, node) => (node.step ? run.steps[node.step - 1] : null);
 const toolOf = (run, node) => (node.tool === null ? null : run.tools[node.tool]);
 
-const DATA = unpool(JSON.parse(document.getElementById("data").textContent));
-const RUNS = DATA.runs.map(openRun);
-const COMPARISON = DATA.comparison;
+/** Tells each step what the comparison or the experiment has to say of it. */
+function annotate(runs, comparison, marks) {
+  comparison?.rows.forEach((row, index) => {
+    if (isTolerated(row)) {
+      for (const each of row.differences)
+        runs[0].steps[each.step - 1]?.tolerated.push([row.name, each]);
+    } else if (isChange(row)) {
+      for (const run of runs) run.steps[row[run.key] - 1]?.rows.push(index);
+    }
+  });
+  for (const [step, label, tone, text] of marks ?? []) {
+    runs[0]?.steps[step - 1]?.marks.push({ label, tone, meaning: () => text });
+  }
+}
+
+/** Reads the block of one of the page's runs, the first time that it is needed. */
+function contentOf(entry) {
+  if (entry.isLeftOut) return { runs: [], comparison: null };
+  if (!entry.content) {
+    const { runs, comparison, marks, opensAt } = unpool(readBlock(`run-${entry.of}`));
+    entry.content = { runs: runs.map(openRun), comparison, opensAt };
+    annotate(entry.content.runs, comparison, marks);
+  }
+  return entry.content;
+}
+
+const DATA = unpool(readBlock("data"));
+const OVERVIEW = DATA.overview;
+const ENTRIES = DATA.entries.map(
+  ([title, verdict, tone, reason, figures, isFine, isLeftOut], n) => {
+    return { of: n + 1, title, verdict, tone, reason, figures, isFine, isLeftOut };
+  },
+);
+
+// What the open entry holds: one run or two, and what they are compared by.
+let RUNS = [];
+let COMPARISON = null;

@@ -6,6 +6,8 @@ const UNSEEN =
 
 const ICONS = {
   run: "M5 3.5v9l7.5-4.5z",
+  conversation: "M2.5 3h8v6H6l-2 2V9H2.5zM13.5 6v6H12v2l-2-2H8",
+  inbound: "M2.5 3h11v8H7l-3 2.5V11H2.5z",
   agent: "M8 8a2.5 2.5 0 1 0 0-5 2.5 2.5 0 0 0 0 5zM3.5 13.5c.5-2 2.3-3 4.5-3s4 1 4.5 3",
   model: "M8 2l1.6 4.4L14 8l-4.4 1.6L8 14l-1.6-4.4L2 8l4.4-1.6z",
   tool: "M9 2 3.5 9H8l-1 5 5.5-7H8z",
@@ -79,7 +81,8 @@ function card(tone, title, ...content) {
 }
 
 /** Sets what stands in backticks as code. It is for wiretape's own sentences. */
-const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", part) : part));
+const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? el("code", part) : part));
 
 const heading = (...title) => el("h2", title);
 const note = (...text) => el("p.note", text);

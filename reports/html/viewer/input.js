@@ -8,6 +8,16 @@ function goToNode(node, options) {
 
 /** Selects the row above or below. It adds nothing to the history, or Back would be of no use. */
 function move(by) {
+  if (shown.view === OVERVIEW) {
+    const rows = runRows();
+    let at = rows.indexOf(document.activeElement);
+    if (at < 0) at = rows.findIndex((row) => row.hasAttribute("aria-selected"));
+    const row = rows[at < 0 ? 0 : at + by];
+    showPane("list");
+    if (row) selectRow(row);
+    row?.focus({ preventScroll: true });
+    return;
+  }
   if (shown.view === COMPARISON) {
     const next = shown.change + by;
     if (next in COMPARISON.rows) go({ change: next + 1 }, { replace: true });
@@ -41,22 +51,61 @@ function jumpToHop(by) {
   go((by > 0 ? next : previous).place);
 }
 
-function jump(by) {
-  if (allHops().length) jumpToHop(by);
-  else if (COMPARISON && shown.query) jumpToRow(by, rowHoldsQuery);
-  else if (shown.view === COMPARISON) jumpToRow(by, isChange);
+function findingStops() {
+  const { view, run } = shown;
+  if (view === COMPARISON) return COMPARISON.rows.filter(isChange);
+  return run.nodes.filter((node) => isFinding(run, node));
 }
 
+/** Goes to the next or previous change, or marked row of a tree. It wraps around. */
+function jumpToFinding(by) {
+  if (shown.view === COMPARISON) {
+    jumpToRow(by, isChange);
+    return;
+  }
+  const stops = findingStops();
+  const next = stops.find((node) => node.index > shown.node.index) ?? stops[0];
+  const previous = stops.findLast((node) => node.index < shown.node.index) ?? stops.at(-1);
+  goToNode(by > 0 ? next : previous);
+}
+
+function jump(by) {
+  if (shown.view === OVERVIEW) move(by);
+  else if (allHops().length) jumpToHop(by);
+  else if (COMPARISON && shown.query) jumpToRow(by, rowHoldsQuery);
+  else jumpToFinding(by);
+}
+
+function toggleSubagents() {
+  const { run, view } = shown;
+  if (view !== run || !byId("subagents")) return;
+  foldSubagents(run, hasOpenSubagent(run));
+  let { node } = shown;
+  while (node.row.hidden) node = node.parent;
+  if (node !== shown.node) goToNode(node, { replace: true });
+}
+
+/** If nothing matches, the box keeps the focus, so that the reader can go on typing. */
 function goToFirstMatch() {
-  byId("search").blur();
+  if (shown.view === OVERVIEW) {
+    const [first, second] = runRows();
+    if (!first) return;
+    showPane("list");
+    selectRow(first);
+    first.focus({ preventScroll: true });
+    if (!second) first.click();
+    return;
+  }
   const [run] = runsWithHops();
+  if (!run && !COMPARISON?.rows.some(rowHoldsQuery)) return;
+  byId("search").blur();
   if (run) go(shown.trails.get(run)[0].place);
-  else if (shown.query) jump(1);
+  else jump(1);
 }
 
 function foldSelected(closed) {
   const { run, node, view } = shown;
-  if (view === COMPARISON) return;
+  if (view !== run) return;
   const hasNothingToClose = node.closed || !node.children.length;
   if (closed && hasNothingToClose) goToNode(node.parent, { replace: true });
   else fold(run, node, closed);
@@ -67,7 +116,7 @@ function searchFor(query) {
   if (query === shown.query) return;
   const replace = Boolean(query && shown.query);
   go({ ...shown.place, q: query, hop: null }, { replace });
-  showList();
+  if (query || shown.view !== OVERVIEW) showList();
 }
 
 function clearSearch() {
@@ -80,6 +129,12 @@ function showList() {
   showPane("list");
   const row = byId("list").querySelector("[aria-selected]");
   if (row) scrollToRow(byId("list"), row);
+}
+
+/** On a narrow screen, goes between the list and what it stands beside. */
+function switchPane() {
+  if (shown.view !== OVERVIEW || document.body.dataset.pane === "detail") showList();
+  else go({ ...OVERVIEW_PLACE, q: null });
 }
 
 /** Calls `action` with the browser's storage, which a sandboxed page is not allowed to use. */
@@ -112,6 +167,10 @@ const KEYBOARD = {
   ArrowRight: () => foldSelected(false),
   n: () => jump(1),
   p: () => jump(-1),
+  f: toggleSubagents,
+  o: () => OVERVIEW && go({ ...OVERVIEW_PLACE, q: null }),
+  "[": () => byId("previous-run")?.click(),
+  "]": () => byId("next-run")?.click(),
   t: switchTheme,
   "/": () => byId("search").select(),
   Escape: clearSearch,
@@ -126,7 +185,7 @@ const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;
 function onKey(event) {
   const action = (event.target === byId("search") ? WHILE_TYPING : KEYBOARD)[event.key];
   const scrollsDetail = event.key.startsWith("Arrow") && byId("detail").contains(event.target);
-  if (!action || scrollsDetail || hasModifier(event) || event.isComposing) return;
+  if (!shown.view || !action || scrollsDetail || hasModifier(event) || event.isComposing) return;
   event.preventDefault();
   action();
   // The row takes the focus that nothing has yet, so that Tab goes on from there to the step.
@@ -140,15 +199,18 @@ function onClick(event) {
   if (!place || event.defaultPrevented || hasModifier(event) || event.shiftKey) return;
   event.preventDefault();
   go(place);
+  // A figure hands the focus to its runs, or the keyboard would have a long way there.
+  if (place.list && shown.view === OVERVIEW) focusWhatIsShown();
 }
 
 document.addEventListener("keydown", onKey);
 document.addEventListener("click", onClick);
 byId("search").addEventListener("input", (event) => searchFor(event.target.value.trim()));
 byId("theme").addEventListener("click", switchTheme);
-byId("to-list").addEventListener("click", showList);
+byId("to-list").addEventListener("click", switchPane);
 byId("previous").addEventListener("click", () => move(-1));
 byId("next").addEventListener("click", () => move(1));
+byId("next-finding").addEventListener("click", () => jumpToFinding(1));
 addEventListener("hashchange", () => show(parseAddress(location.hash)));
 restoreTheme();
 show(parseAddress(location.hash));

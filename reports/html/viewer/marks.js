@@ -3,6 +3,16 @@
 
 const MARKS = [
   {
+    label: "different",
+    tone: "bad",
+    applies: (step) => Boolean(step?.rows.length),
+  },
+  {
+    label: "tolerated",
+    tone: "plain",
+    applies: (step) => Boolean(step?.tolerated.length),
+  },
+  {
     label: "failed",
     tone: "bad",
     applies: (step, tool) => Boolean(step?.error || tool?.failed),
@@ -34,6 +44,12 @@ const MARKS = [
       "wiretape accept, and has not been sent since.",
   },
   {
+    label: "stubbed",
+    tone: "warn",
+    applies: (step, tool) => Boolean(step?.stubbed || tool?.stubbed),
+    meaning: () => "A stub in the settings gave this answer. The real tool was never asked.",
+  },
+  {
     label: "not understood",
     tone: "warn",
     applies: (step) => Boolean(step?.notUnderstood),
@@ -54,9 +70,15 @@ const MARKS = [
   },
 ];
 
-const marksOf = (step, tool = null) => MARKS.filter((mark) => mark.applies(step, tool));
+/** An experiment adds marks of its own to the steps that it is about. */
+function marksOf(step, tool = null) {
+  return [...MARKS.filter((mark) => mark.applies(step, tool)), ...(step?.marks ?? [])];
+}
+
 const nodeMarks = (run, node) => marksOf(stepOf(run, node), toolOf(run, node));
 const markPills = (marks) => marks.map(({ label, tone }) => pill(label, tone));
+
+const isFinding = (run, node) => nodeMarks(run, node).some((mark) => mark.tone !== "plain");
 
 /** Says in a sentence what each mark of a step means. */
 function markWarnings(step) {
@@ -65,7 +87,7 @@ function markWarnings(step) {
 
 /** Counts each mark of a run. Each count links to the first row that has the mark. */
 function markCounts(run) {
-  return MARKS.map((mark) => {
+  return [...MARKS, ...run.steps.flatMap((step) => step.marks)].map((mark) => {
     const has = (node) => nodeMarks(run, node).includes(mark);
     // A tool that failed because its own call did is one failure.
     const nodes = run.nodes.filter((node) => has(node) && (node.step || !node.children.some(has)));

@@ -22,16 +22,18 @@ function resultCard(run, result, attachments, limit) {
   const tool = sameId.find((each) => each.result === result.text);
   const name = result.name ?? (tool ?? sameId.at(-1))?.name;
   const failed = result.is_error || tool?.failed;
-  const title = [failed ? "Tool error" : "Tool result", name && el("code", name)];
+  const command = commandOf(tool?.arguments)?.line;
+  const aside = command && el("span.aside", `$ ${brief(command)}`);
+  const title = [failed ? "Tool error" : "Tool result", name && el("code", name), aside];
   return card(failed ? "failed" : "tool", title, resultBlock(result.text, attachments, limit));
 }
 
-function toolCallBlock(call) {
+function toolCallBlock(call, output) {
   const title = el("h4", badge("tool"), el("code", call.name));
-  return el("div.call", title, argumentsBlock(call.arguments));
+  return el("div.call", title, argumentsBlock(call.arguments), output);
 }
 
-function messageCards(run, message, { title = capital(message.role), limit } = {}) {
+function messageCards(run, message, { title = capital(message.role), limit, step } = {}) {
   const results = (message.tool_results ?? []).map((result, n) =>
     resultCard(run, result, message.resultAttachments?.[n], limit),
   );
@@ -40,7 +42,7 @@ function messageCards(run, message, { title = capital(message.role), limit } = {
     reasoning && el("div.reasoning", el("h4", "Reasoning"), prose(reasoning, SHOWN_OF_INPUT)),
     text && prose(text, limit),
     message.attachments?.map(attachmentBlock),
-    message.tool_calls?.map(toolCallBlock),
+    message.tool_calls?.map((call) => toolCallBlock(call, step && commandOutput(run, step, call))),
   ].filter(Boolean);
   if (!parts.length && results.length) return results;
   return [results, card(message.role, title, parts.length ? parts : valueBlock(""))];

@@ -7,11 +7,22 @@ function overview(run, node) {
   if (node.kind === "tool") return toolOverview(run, toolOf(run, node));
   if (node.kind === "files") return fileCards(run.files);
   if (node.kind === "agent") return firstAndLast(run, node.children);
+  if (node.kind === "conversation") {
+    return node.children.map((child) => turnCards(stepOf(run, child)?.turn));
+  }
   const outcome = run.outcome !== null && card("system", "Result", valueBlock(run.outcome));
   return [
     firstAndLast(run, run.nodes),
     outcome && [heading("Outcome"), outcome],
     !run.steps.length && note("The cassette holds no steps."),
+  ];
+}
+
+/** Draws what a service's user said, and what the service answered. */
+function turnCards(turn) {
+  return [
+    turn?.said && card("user", "User", valueBlock(turn.said)),
+    turn?.answered && card("assistant", "Service", valueBlock(turn.answered)),
   ];
 }
 

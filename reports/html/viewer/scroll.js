@@ -48,7 +48,7 @@ function markMatches(hop) {
     CSS.highlights.set("query", highlight);
   }
   const own = hop && matchOfHop(ranges, hop);
-  if (hop && !own && shown.tab === FIRST_TAB) {
+  if (hop && !own && !hop.isKey && shown.tab === FIRST_TAB) {
     body.prepend(hopCard(hop));
     return body.querySelector(".found mark");
   }
@@ -65,7 +65,8 @@ function markMatches(hop) {
 /** Scrolls the detail to the match, or else to the step's reply. */
 function scrollToWhatMatters() {
   const detail = byId("detail");
-  const target = shown.match ?? detail.querySelector(".body > .output");
+  const target =
+    shown.match ?? detail.querySelector(".in-place") ?? detail.querySelector(".body > .output");
   detail.scrollTop = 0;
   if (!target) return;
   const box = target.getBoundingClientRect();

@@ -9,6 +9,7 @@ const SOURCES = {
   user: "the user",
   application: "the application",
 };
+const JSON_KEY = /"[^"\\]{1,200}"\s*:/g;
 const caseFolded = new Map();
 
 // JavaScript has no case folding. Going through upper case makes ß and ss, or ς and σ, the same.
@@ -33,7 +34,7 @@ function holdsQuery(value) {
   if (!shown.pattern || value === null) return false;
   if (value instanceof ExactNumber) return holdsQuery(value.text);
   if (Array.isArray(value)) return value.some(holdsQuery);
-  if (value[KEYS]) return value[KEYS].some((key) => holdsQuery(value[key]));
+  if (value[KEYS]) return value[KEYS].some((key) => holdsQuery(key) || holdsQuery(value[key]));
   return withLetters(String(value)).search(shown.pattern) >= 0;
 }
 
@@ -67,6 +68,53 @@ function blame(run, query) {
   return hops;
 }
 
+/** Returns a hop for each step that adds a JSON key with this text. `blame` reads only values. */
+function keyHops(run, query) {
+  const wanted = RegExp(literal(foldCase(query)));
+  const seen = new Set();
+  const keysIn = (value) => {
+    if (!value || seen.has(value)) return [];
+    seen.add(value);
+    if (isText(value)) return isJson(value) ? (withLetters(value).match(JSON_KEY) ?? []) : [];
+    if (Array.isArray(value)) return value.flatMap(keysIn);
+    return value[KEYS]?.flatMap((key) => [`"${key}":`, ...keysIn(value[key])]) ?? [];
+  };
+  const said = (message) => [
+    message?.text,
+    message?.tool_calls?.map((call) => call.arguments),
+    message?.tool_results?.map((result) => result.text),
+  ];
+  return run.steps.flatMap((step) => {
+    const inMessages = firstMatch(wanted, keysIn([...step.sent, step.reply].map(said)));
+    const inBodies = firstMatch(wanted, keysIn([step.request.body, step.response?.body]));
+    const match = inMessages ?? inBodies;
+    if (!match) return [];
+    const node = run.stepNodes[step.number];
+    const place = { ...placeOf(run, node), tab: inMessages ? FIRST_TAB : "raw" };
+    const where = inMessages ? "a JSON key" : "a JSON key of the raw call";
+    return {
+      step: step.number,
+      agent: step.agent,
+      where,
+      texts: [],
+      match,
+      node,
+      place,
+      isKey: true,
+    };
+  });
+}
+
+/** Returns the hops of a value, and then those of a key. */
+function hopsOf(run, query) {
+  const hops = blame(run, query);
+  for (const hop of keyHops(run, query)) {
+    hop.place.hop = hops.filter((each) => each.node === hop.node).length + 1;
+    hops.push(hop);
+  }
+  return hops;
+}
+
 /** Turns an offset in the case-folded text into one in the text, whose length may differ. */
 function originalOffset(text, offset) {
   if (!/[^\0-\x7f]/.test(text)) return offset;
@@ -79,15 +127,16 @@ function originalOffset(text, offset) {
   return low;
 }
 
-function excerpt({ text, start, end }) {
+/** Marks a match, with this many characters of its text on either side. */
+function excerpt(selector, { text, start, end }, around) {
   [start, end] = [originalOffset(text, start), originalOffset(text, end)];
   return el(
-    "span.excerpt",
-    start > EXCERPT && "…",
-    text.slice(Math.max(start - EXCERPT, 0), start),
+    selector,
+    start > around && "…",
+    text.slice(Math.max(start - around, 0), start),
     el("mark", text.slice(start, end)),
-    text.slice(end, end + EXCERPT),
-    end + EXCERPT < text.length && "…",
+    text.slice(end, end + around),
+    end + around < text.length && "…",
   );
 }
 
@@ -97,30 +146,35 @@ function hopLink(hop, isOrigin) {
     "span.where",
     el("b", step ? `Step ${step}` : "Start"),
     agent && el("span.agent", agent),
-    pill(source, source),
+    source && pill(source, source),
     el("span.aside", withCode(where)),
     isOrigin && pill("origin", "bad"),
   );
+  const shownText = excerpt("span.excerpt", match, EXCERPT);
   // The keys n and p go through the hops, so the Tab key can pass them by.
-  hop.link = set(link(`a.hop.${source}`, place, title, excerpt(match)), { tabindex: -1 });
+  hop.link = set(link(`a.hop.${source ?? "plain"}`, place, title, shownText), { tabindex: -1 });
   return hop.link;
 }
 
 function trailView(run, query, hops) {
   if (!hops.length) return el("h2", `“${query}” appears nowhere in ${run.title}`);
-  const links = hops.slice(0, MOST_HOPS_SHOWN).map((hop, n) => hopLink(hop, n === 0));
+  const links = hops.slice(0, MOST_HOPS_SHOWN).map((hop, n) => hopLink(hop, n === 0 && !hop.isKey));
+  const origin = hops[0].isKey ? "is in a JSON key" : `came from ${SOURCES[hops[0].source]}`;
   const count = `${plural(hops.length - 1, "hop")} after that`;
   const aside = el("span.aside", count, RUNS[1] && ` in ${run.title}`);
   const rest = hops.length - links.length;
   return [
-    el("h2", el("span", `“${query}” came from ${SOURCES[hops[0].source]}`), aside),
+    el("h2", el("span", `“${query}” ${origin}`), aside),
     links,
     rest && note(`And ${rest} more. Type more of the value to narrow it down.`),
   ];
 }
 
 /** A value that only the replay sent is in no run, but it may be in a row of the report. */
-const rowHoldsQuery = (row) => holdsQuery(row.differences ?? []);
+function rowHoldsQuery(row) {
+  const texts = (each) => [each.path, each.old?.join("") ?? null, each.new?.join("") ?? null];
+  return holdsQuery([row.stderr ?? null, row.differences?.map(texts) ?? null]);
+}
 
 function reportMatchView(query) {
   const at = COMPARISON?.replay ? COMPARISON.rows.findIndex(rowHoldsQuery) : -1;
@@ -131,15 +185,6 @@ function reportMatchView(query) {
 
 /** Draws a hop's whole text, for when the tab does not show it: a header, say, or a decoded URL. */
 function hopCard({ where, match }) {
-  const { text } = match;
-  const [start, end] = [originalOffset(text, match.start), originalOffset(text, match.end)];
-  const content = el(
-    "div.prose",
-    start > SHOWN_OF_INPUT && "…",
-    text.slice(Math.max(start - SHOWN_OF_INPUT, 0), start),
-    el("mark", text.slice(start, end)),
-    text.slice(end, end + SHOWN_OF_INPUT),
-    end + SHOWN_OF_INPUT < text.length && "…",
-  );
+  const content = excerpt("div.prose", match, SHOWN_OF_INPUT);
   return card("found", el("span", "Found in the ", withCode(where)), content);
 }

@@ -8,6 +8,7 @@ const TABS = {
 };
 const KINDS = {
   run: "Run",
+  conversation: "Conversation",
   agent: "Agent",
   tool: "Tool call",
   span: "Span",
@@ -89,6 +90,10 @@ function tabBar(run, node, step, current) {
 const turnOf = (step) => step.state.agents.find((agent) => agent.step === step.number);
 
 function conversationTab(run, step) {
+  return [conversation(run, step), differencesAt(step)];
+}
+
+function conversation(run, step) {
   const turn = turnOf(step);
   if (!turn) return inputAndOutput(run, step);
   return [promptPart(run, turn, Math.max(step.sent.length, 4)), outputPart(run, step)];
@@ -123,7 +128,7 @@ function hostedToolCard(tool) {
 }
 
 function replyCards(run, step) {
-  if (step.reply) return messageCards(run, step.reply);
+  if (step.reply) return messageCards(run, step.reply, { step });
   if (step.mcp?.tools.length) {
     const count = plural(step.mcp.tools.length, "tool");
     return [note(`The server offers ${count}.`), toolList(step.mcp.tools)];
@@ -132,14 +137,29 @@ function replyCards(run, step) {
   return step.response && card("assistant", "Response", bodyBlock(step.response));
 }
 
+/** Draws what an MCP client or server says of itself in `initialize`. */
+function greetingCard(
+  tone,
+  role,
+  { clientInfo, serverInfo, protocolVersion, capabilities, instructions },
+) {
+  const { name, version } = serverInfo ?? clientInfo;
+  const ability = (key) => {
+    const options = capabilities[key]?.[KEYS]?.filter((option) => capabilities[key][option]);
+    return options?.length ? `${key} (${options.join(", ")})` : key;
+  };
+  const lines = [
+    `Protocol: ${isText(protocolVersion) ? protocolVersion : "unknown"}`,
+    `Capabilities: ${capabilities?.[KEYS]?.map(ability).join(", ") || "none"}`,
+  ];
+  const title = [role, el("code", [name, version].filter(isText).join(" "))];
+  return card(tone, title, prose(lines.join("\n")), isText(instructions) && prose(instructions));
+}
+
 function mcpCards(messages) {
   const draw = (message) => {
-    const server = message.result?.serverInfo;
-    const words = [server?.name, server?.version].filter((word) => typeof word === "string");
-    const title = [
-      message.result === undefined ? "Message" : "Result",
-      words.length && el("code", words.join(" ")),
-    ];
+    if (message.result?.serverInfo) return greetingCard("mcp", "Server", message.result);
+    const title = message.result === undefined ? "Message" : "Result";
     return card("mcp", title, valueBlock(message.result ?? message));
   };
   const later = messages.slice(MESSAGES_IN_A_FOLD);
@@ -154,10 +174,12 @@ function mcpCards(messages) {
 function inputAndOutput(run, step) {
   const { request } = step;
   const hasBody = request.body || request.picture;
-  const sent = step.sent.length
-    ? messageList(run, step.sent, 4)
-    : card("user", "Request", requestLine(step), hasBody && bodyBlock(request));
-  return [heading("Input"), sent, outputPart(run, step)];
+  const greeting = step.mcp && request.body?.params?.clientInfo && request.body.params;
+  let sent = messageList(run, step.sent, 4);
+  if (greeting) sent = greetingCard("user", "Client", greeting);
+  else if (!sent.length)
+    sent = card("user", "Request", requestLine(step), hasBody && bodyBlock(request));
+  return [turnCards(step.turn), heading("Input"), sent, outputPart(run, step)];
 }
 
 /** Returns the latest state of each tool call up to a step. */

@@ -1,5 +1,8 @@
 // Draws a run's summary, and its tree with the waterfall.
 
+/** A run with more rows than this opens with its subagents folded. */
+const LONG_RUN = 40;
+
 function endingPill(run) {
   if (!run.complete) return pill("cut off", "warn");
   if (run.exitCode === null) return null;
@@ -24,24 +27,25 @@ function slowestToolFigure(run) {
   return figure("Slowest tool", link("a", placeOf(run, slowest), slowest.name, time));
 }
 
-function toolCallCount({ tools, showsEveryToolCall }) {
-  const count = plural(tools.length, "tool call");
-  if (showsEveryToolCall) return count;
-  return tools.length ? `at least ${count}` : "tool calls unknown";
-}
-
 function runSummary(run) {
   const { totals, time } = run.root;
   const about = [
     plural(run.agents.length, "agent"),
-    toolCallCount(run),
+    run.toolCalls,
     run.filesNode && link("a", placeOf(run, run.filesNode), run.filesNode.name.toLowerCase()),
     run.source && `imported from ${run.source}`,
     run.recorded,
   ].filter(Boolean);
   const title = el("h1", el("span", run.title), endingPill(run), markCounts(run));
   return [
-    el("div.title", title, el("p", about.map((part, n) => [n > 0 && " · ", part]))),
+    el(
+      "div.title",
+      title,
+      el(
+        "p",
+        about.map((part, n) => [n > 0 && " · ", part]),
+      ),
+    ),
     el(
       "dl.figures",
       figure("Steps", String(run.steps.length)),
@@ -60,7 +64,8 @@ function preview(run, node) {
   if (node.error) return brief(node.error);
   if (node.kind === "files") return brief(run.files.map((file) => file.path).join(", "));
   if (node.tool !== null) return brief(toolOf(run, node).arguments);
-  return stepOf(run, node)?.reply?.text.slice(0, 160);
+  const step = stepOf(run, node);
+  return (step?.turn?.said ?? step?.reply?.text)?.slice(0, 160);
 }
 
 function bar(run, node, marks) {
@@ -88,6 +93,28 @@ function listRow(selector, place, name, ...children) {
   return set(link(selector, place, children), { tabindex: -1, title: visible(name) });
 }
 
+const isSubagent = (node) => node.kind === "agent" && hasAgentAbove(node);
+const hasAgentAbove = ({ parent }) =>
+  Boolean(parent) && (parent.kind === "agent" || hasAgentAbove(parent));
+
+/** A folded subagent must not hide that something went wrong in it. */
+function findingsInside(run, node) {
+  if (!isSubagent(node)) return null;
+  const count = (each) =>
+    each.children.reduce((sum, child) => sum + count(child), +isFinding(run, each));
+  const found = count(node);
+  return found && el("span.pill.warn.inside", plural(found, "finding"));
+}
+
+const hasOpenSubagent = (run) => run.nodes.some((node) => isSubagent(node) && !node.closed);
+
+const foldingLabel = (run) => (hasOpenSubagent(run) ? "Fold subagents" : "Unfold subagents");
+
+function foldSubagents(run, closed) {
+  for (const node of run.nodes.filter(isSubagent)) node.closed = closed;
+  fold(run, run.root, false);
+}
+
 function treeRow(run, node) {
   const marks = nodeMarks(run, node);
   const name = el(
@@ -98,6 +125,7 @@ function treeRow(run, node) {
     node.step && el("span.number", String(node.step)),
     el("span.label", node.name),
     markPills(marks),
+    findingsInside(run, node),
     el(node.error ? "span.aside.error" : "span.aside", preview(run, node)),
   );
   name.style.setProperty("--depth", Math.min(node.depth, 12));
@@ -120,7 +148,7 @@ function treeRow(run, node) {
 
 function treeView(run) {
   for (const node of run.nodes) node.row = treeRow(run, node);
-  fold(run, run.root, false);
+  foldSubagents(run, run.nodes.length > LONG_RUN);
   const head = el(
     "div.head",
     el("span", "Trace"),
@@ -140,6 +168,7 @@ function fold(run, target, closed) {
     node.row.hidden = Boolean(node.parent && (node.parent.closed || node.parent.row.hidden));
     if (node.children.length) set(node.row, { "aria-expanded": !node.closed });
   }
+  if (byId("subagents")) fill(byId("subagents"), foldingLabel(run));
 }
 
 function unfoldAbove(run, node) {

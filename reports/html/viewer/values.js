@@ -90,14 +90,6 @@ function valueBlock(value, { plain = "div.prose", keepEscapes = false, limit } =
   return textBlock("pre", indented(json), { draw: coloured, source, limit });
 }
 
-/** Draws a tool's arguments. If one has several lines, as code does, each gets its own block. */
-function argumentsBlock(value) {
-  const hasLines = (key) => typeof value[key] === "string" && value[key].includes("\n");
-  if (!value?.[KEYS]?.some(hasLines)) return valueBlock(value);
-  const field = (key) => [el("dt", key), el("dd", valueBlock(value[key], { plain: "pre" }))];
-  return el("dl.fields", value[KEYS].map(field));
-}
-
 /** Keeps the last two parts of an absolute path in quotes, which say the most about it. */
 const shortPath = (json) => json.replace(/^"(?:\/[^/" ]+){2,}((?:\/[^/" ]+){2}")$/, '"…$1');
 

@@ -33,12 +33,12 @@ async function startGuard(run, address, testFile) {
  */
 async function finishGuard(run, address) {
   if (run.settings.outside !== "refuse") return {};
-  /** @type {import("./cassette.js").Report} */
+  /** @type {{findings: {method: string, url: string}[]}} */
   const { findings } = await ask(address, "cassettes/finish", { discard: true });
   if (!findings.length) return {};
   const calls = new Set(findings.map(({ method, url }) => printable(`  ${method} ${url}`)));
   const problem = ["calls were refused, because no cassette was in use", ...calls, CURE].join("\n");
-  return { problem, causes: [{ key: problem, text: problem }] };
+  return { problem, causes: { [problem]: problem } };
 }
 
 /**

@@ -8,7 +8,7 @@ const { ask } = require("./control.js");
 const { currentAddress, currentFile } = require("./current.js");
 const { NotJSONError, ReplayMismatchError, ToolError, WiretapeError } = require("./errors.js");
 const { asJson } = require("./json.js");
-const { tool } = require("./tool.js");
+const { conversation, tool } = require("./tool.js");
 
 /** @typedef {typeof import("../types/index.js")} Api */
 
@@ -78,6 +78,7 @@ function runningFile() {
 
 module.exports = {
   tool,
+  conversation,
   state,
   span,
   outcome,

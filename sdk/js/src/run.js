@@ -9,12 +9,11 @@ const { createInterface } = require("node:readline");
 const { failure, messageOf } = require("./errors.js");
 const { readNotes } = require("./notes.js");
 const { removeEmptyFolders } = require("./paths.js");
-const { reviewUpdates } = require("./review.js");
-const { isOffline, readSettings } = require("./settings.js");
-const { summarise } = require("./summary.js");
+const { isOffline, needsRealKeys, readSettings, roundsOf } = require("./settings.js");
+const { askForSummary, summarise } = require("./summary.js");
 
-/** The version of the control API that this package speaks. */
-const PROTOCOL = "2";
+/** The version of the control API that this package speaks. The program must have the same. */
+const PROTOCOL = "5";
 const INSTALL = "run `uv tool install --force .` in a clone of wiretape's repository";
 const SECONDS_TO_STOP = 5;
 /** The proxy's lines that only repeat what a failed test has said. */
@@ -61,25 +60,34 @@ async function startRun(root, given, environment) {
   }
 
   /** Stop the proxy and print the summary. If that shows a failure, the process exits with 1. */
-  async function finish() {
+  async function finish({ isCutOff = false } = {}) {
     const notes = readNotes(folder);
     const [messages, outsideLog] = readLogs();
-    const review = reviewUpdates(root, run, notes, environment);
     const isLost = proxy.exitCode !== null || proxy.signalCode !== null;
+    const trial = settings.trial && { trial: settings.trial, run_folder: folder, is_cut_off: isCutOff };
+    const where = { cwd: root, env: environment };
+    const sumUp = (/** @type {object} */ told) => askForSummary(settings.program, where, told);
+    const { text, hasFailed, exitCode } = summarise(root, notes, outsideLog, sumUp, trial);
     await stopProxy();
     if (!isOffline(settings.mode)) notes.forEach((each) => removeEmptyFolders(each.file));
-    const { text, hasFailed } = summarise(root, notes, outsideLog, review);
     process.stderr.write(messages.replace(ALREADY_TOLD, "") + text);
     // Set last, because a runner that saw no failure may set 0.
     if (isLost) {
       process.stderr.write("wiretape: FAILED: the proxy ended before the tests did\n");
       process.once("exit", () => (process.exitCode = 2));
-    } else if (hasFailed) process.once("exit", (code) => (process.exitCode = code || 1));
+    } else if (exitCode) process.once("exit", () => (process.exitCode = exitCode));
+    else if (hasFailed) process.once("exit", (code) => (process.exitCode = code || 1));
+  }
+
+  /** Yield once for each time that the tests are to run: more than once only to try models. */
+  function* rounds() {
+    const stopped = path.join(folder, "trials", "stopped");
+    for (let round = 0; round < roundsOf(settings) && !fs.existsSync(stopped); round++) yield round;
   }
 
   /** @type {Run} */
   const run = { settings, variables, folder };
-  return { run, finish };
+  return { run, rounds, finish };
 }
 
 /**
@@ -91,7 +99,7 @@ async function startRun(root, given, environment) {
 function spawnProxy(root, settings, environment, logs) {
   const args = ["serve", "control", "--protocol", PROTOCOL, "--piped", "--root", root];
   args.push("--outside", settings.outside, "--outside-log", "3");
-  if (isOffline(settings.mode)) args.push("--dummy-keys");
+  if (!needsRealKeys(settings)) args.push("--dummy-keys");
   const files = logs.map((log) => fs.openSync(log, "a"));
   const proxy = spawn(settings.program, args, {
     cwd: root,
@@ -130,8 +138,8 @@ function whyNotStarted(program, error, messages) {
   if (/** @type {NodeJS.ErrnoException} */ (error).code === "ENOENT") {
     return `there is no program \`${program}\`. To install it, ${INSTALL}. Or name it in WIRETAPE_PROGRAM.`;
   }
-  if (/\bprotocol\b/.test(messages)) {
-    return `the program \`${program}\` does not fit this npm package. To mend it, ${INSTALL}, and install this package from sdk/js in the same clone.`;
+  if (messages.includes("of the control API")) {
+    return `the versions of \`${program}\` and of this npm package differ. To mend it, ${INSTALL}, and install this package from sdk/js in the same clone.`;
   }
   return `the proxy \`${program}\` did not start: ${messageOf(error)}\n${messages}`.trim();
 }

@@ -1,146 +1,77 @@
-// The lines that are printed after all tests.
+// Has the program sum up the run, and lays that out as the lines that follow all tests.
 "use strict";
 
+const { spawnSync } = require("node:child_process");
 const path = require("node:path");
 const { unusedCassettes } = require("./paths.js");
+const { FLAGS } = require("./settings.js");
 
-const MOST_TESTS_NAMED = 5;
-/** A title for each kind of line in the proxy's log of calls outside any cassette. */
-const OUTSIDE_TITLES = {
-  passed: "live calls to the hosts of the `pass` setting",
-  local: "connections on this machine that carry no HTTP, live and not checked",
-  unwatched: "not watched",
-  "side traffic": "side traffic sent live outside any cassette",
-  live: "live calls outside any cassette",
-  refused: "FAILED: calls refused after their test file had ended",
-};
-
-/** @typedef {import("./cassette.js").Result & {name: string}} NamedResult */
+/** @typedef {{title: string, lines: string[]}} Section */
 
 /**
  * @param {string} root
- * @param {import("./notes.js").Notes[]} notes
+ * @param {import("./notes.js").Notes[]} files
  * @param {string} outsideLog
- * @param {string[]} review What changed in the cassettes that were updated.
+ * @param {(run: object) => {sections: Section[], differences?: Section, last_line?: string, exit_code?: number}} sumUp
+ * @param {object} [trial] What the program needs to sum up a trial of models.
  */
-function summarise(root, notes, outsideLog, review = []) {
-  /** @type {NamedResult[]} */
-  const results = [];
-  for (const { file, results: ofFile } of notes) {
-    for (const [test, result] of Object.entries(ofFile)) {
-      results.push({ ...result, name: `${path.relative(root, file)} > ${test}` });
+function summarise(root, files, outsideLog, sumUp, trial) {
+  const notes = [];
+  const failures = [];
+  for (const { file, results } of files) {
+    for (const [test, result] of Object.entries(results)) {
+      notes.push(...(result.notes ?? []));
+      if (result.problem) failures.push(failedTest(`${path.relative(root, file)} > ${test}`, result));
     }
   }
-  const saved = results.filter((each) => each.saved);
-  const failed = results.filter((each) => each.problem);
-  const unused = unusedCassettes(notes).map((each) => path.relative(root, each));
-  /** @type {string[][]} */
-  const outside = outsideLog
-    .split("\n")
-    .slice(0, -1)
-    .map((line) => JSON.parse(line));
+  const logged = outsideLog.split("\n").slice(0, -1);
+  const outside = logged.map((line) => JSON.parse(line)).map(([kind, call]) => [kind, "", call]);
+  const run = { flags: FLAGS, notes, failures, outside, ...trial };
+  const hasNews = trial || notes.length || failures.length || outside.length;
+  const told = hasNews ? sumUp(run) : { sections: [] };
 
-  const lines = section("cassettes saved", saved.length, savedLines(saved, review));
-  const warnings = saved.flatMap(({ name, warnings = [] }) => warnings.map((each) => `${name}: ${each}`));
-  lines.push(...section("warnings", warnings.length, warnings));
-  lines.push(...staleLines(results));
-  lines.push(...section("cassettes that no test uses", unused.length, unused));
-  for (const [kind, title] of Object.entries(OUTSIDE_TITLES)) {
-    const calls = outside.filter((entry) => entry[0] === kind).map((entry) => entry[1]);
-    lines.push(...section(title, calls.length, counted(calls)));
-  }
-  lines.push(...section("FAILED", failed.length, byCause(failed.map(withCauses))));
+  const unused = unusedCassettes(files).map((each) => path.relative(root, each));
+  const sections = [{ title: `cassettes that no test uses: ${unused.length}`, lines: unused }];
+  sections.push(...told.sections);
+  const { differences, last_line: lastLine } = told;
+  if (differences) sections.push({ ...differences, title: `FAILED: ${differences.title}` });
+  const lines = [...sections.flatMap(linesOf), ...(lastLine ? ["", lastLine] : [])];
   return {
     text: lines.map((line) => `${printable(line)}\n`).join(""),
-    hasFailed: failed.length > 0 || outside.some(([kind]) => kind === "refused"),
+    hasFailed: failures.length > 0 || outside.some(([kind]) => kind === "refused"),
+    exitCode: trial ? (told.exit_code ?? 2) : 0,
   };
 }
 
 /**
- * @param {string} title
- * @param {number} count
- * @param {string[]} lines
+ * @param {string} program
+ * @param {{cwd: string, env: NodeJS.ProcessEnv}} where
+ * @param {object} run
  */
-function section(title, count, lines) {
-  return count ? ["", `wiretape: ${title}: ${count}`, ...lines.map(indented)] : [];
+function askForSummary(program, where, run) {
+  const input = JSON.stringify(run);
+  const asked = spawnSync(program, ["summary"], { ...where, input, maxBuffer: Infinity });
+  if (asked.status === 0) return JSON.parse(String(asked.stdout));
+  return { sections: [{ title: "no summary", lines: `${asked.error ?? asked.stderr}`.split("\n") }] };
 }
 
 /**
- * @param {NamedResult[]} saved
- * @param {string[]} review
+ * A problem with no difference behind it is its own cause.
+ * @param {string} name
+ * @param {import("./cassette.js").Result} result
  */
-function savedLines(saved, review) {
-  const recorded = saved.filter((each) => !each.accepted && !each.updated);
-  const accepted = saved.map(({ name, accepted = [] }) => ({ name, causes: accepted }));
-  return [...recorded.map((each) => each.name), ...byCause(accepted), ...review];
-}
-
-/** @param {NamedResult[]} results */
-function staleLines(results) {
-  const counts = results.map((each) => each.stale ?? 0).filter(Boolean);
-  if (!counts.length) return [];
-  const steps = counts.reduce((sum, count) => sum + count);
-  const where = `${plural(steps, "stale step")} replayed from ${plural(counts.length, "cassette")}`;
-  return ["", `wiretape: ${where}: WIRETAPE_RECORD_MODE=stale asks the model again`];
-}
-
-/**
- * @param {number} count
- * @param {string} noun
- */
-function plural(count, noun) {
-  return count === 1 ? `1 ${noun}` : `${count} ${noun}s`;
-}
-
-/**
- * Give a failed test its causes. A problem with no difference behind it is its own cause.
- * @param {NamedResult} result
- */
-function withCauses({ name, attempts, causes = [], problem = "" }) {
+function failedTest(name, { attempts, causes = {}, remedy, problem = "" }) {
   const [headline] = problem.split("\n");
   return {
     name: attempts ? `${name} (${attempts})` : name,
-    causes: causes.length ? causes : [{ key: headline, text: headline }],
+    causes: Object.keys(causes).length ? causes : { [headline]: `  ${headline}` },
+    remedy,
   };
 }
 
-/**
- * Tell each difference once, with the tests that met it.
- * @param {{name: string, causes: import("./cassette.js").Cause[]}[]} tests
- */
-function byCause(tests) {
-  /** @type {Map<string, {text: string, names: string[]}>} */
-  const groups = new Map();
-  for (const { name, causes } of tests) {
-    for (const { key, text } of causes) {
-      const group = groups.get(key) ?? { text, names: [] };
-      group.names.push(name);
-      groups.set(key, group);
-    }
-  }
-  const lines = [];
-  for (const { text, names } of [...groups.values()].sort(
-    (a, b) => b.names.length - a.names.length,
-  )) {
-    const margin = text.length - text.trimStart().length;
-    lines.push(...text.split("\n").map((line) => line.slice(margin)));
-    lines.push(...names.slice(0, MOST_TESTS_NAMED).map((name) => `  in ${name}`));
-    if (names.length > MOST_TESTS_NAMED)
-      lines.push(`  and ${names.length - MOST_TESTS_NAMED} more`);
-  }
-  return lines;
-}
-
-/** @param {string[]} calls */
-function counted(calls) {
-  const counts = new Map();
-  for (const call of calls) counts.set(call, (counts.get(call) ?? 0) + 1);
-  return [...counts].map(([call, count]) => `${String(count).padStart(4)}  ${call}`);
-}
-
-/** @param {string} line */
-function indented(line) {
-  return `  ${line}`;
+/** @param {Section} section */
+function linesOf({ title, lines }) {
+  return lines.length ? ["", `wiretape: ${title}`, ...lines.map((line) => line && `  ${line}`)] : [];
 }
 
 /**
@@ -153,4 +84,4 @@ function printable(line) {
   });
 }
 
-module.exports = { printable, summarise };
+module.exports = { askForSummary, printable, summarise };

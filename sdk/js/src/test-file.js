@@ -14,12 +14,23 @@ const { asJson } = require("./json.js");
 const { writeNotes } = require("./notes.js");
 const { cassetteOfHook, cassetteOfTest } = require("./paths.js");
 const { redirectCalls, setVariables } = require("./port.js");
-const { refuseUnknownKeys } = require("./settings.js");
+const { isOffline, refuseUnknownKeys } = require("./settings.js");
 
-const OPTIONS = ["path", "expect", "contract", "allowUnused", "order", "exact", "ignore"];
+const OPTIONS = [
+  "path",
+  "expect",
+  "contract",
+  "allowUnused",
+  "order",
+  "exact",
+  "ignore",
+  "results",
+  "keepGoing",
+];
 const CONCURRENT =
   "tests of one file that run at the same time cannot make calls, because the proxy could not tell " +
   "whose call is whose. Run this test by itself. Test files do run in parallel.";
+const SURVEYED = "it ran offline first, to find where it has to go live, and must now run again";
 const ENDED_THE_PROCESS = "it ended the process before its cassette could be checked";
 
 /**
@@ -31,6 +42,7 @@ const ENDED_THE_PROCESS = "it ended the process before its cassette could be che
  * @property {string} name
  * @property {string} path Its cassette, unless it asks for another.
  * @property {Attempts} attempts
+ * @property {boolean} [isSurvey] Whether its next run only shows where it has to go live.
  * @property {Cassette} [cassette] In use while it runs by itself.
  * @property {number} [refusedBefore] While it runs beside others: the calls refused until it began.
  * @property {boolean} [wasDisturbed] Whether another test began after it had made a call.
@@ -108,13 +120,24 @@ class TestFile {
   }
 
   /**
+   * Ask whether a test should run offline first. Only for a runner that can then run it again.
+   * @param {Test} test
+   */
+  async planSurvey(test) {
+    const { mode } = this.#run.settings;
+    if (isOffline(mode)) return false;
+    test.isSurvey = await ask(this.#port.address, "tests/survey", { path: test.path, mode });
+    return test.isSurvey;
+  }
+
+  /**
    * @param {Test} test
    * @param {boolean} isConcurrent
    */
   begin(test, isConcurrent) {
     return this.#inTurn(async () => {
       if (isConcurrent || this.#running.size) await this.#beginBesideOthers(test);
-      else test.cassette = await this.#start(test.path, {}, test.attempts);
+      else test.cassette = await this.#start(test.path, {}, test);
       this.#running.add(test);
     });
   }
@@ -129,8 +152,14 @@ class TestFile {
       if (!this.#running.delete(test)) return undefined;
       const { cassette } = test;
       test.cassette = undefined;
-      const result = cassette ? cassette.finish(ending) : this.#endBesideOthers(test, ending);
-      return this.#note(test.name, test.attempts.add(await settled(result), ending));
+      const pending = cassette ? cassette.finish(ending) : this.#endBesideOthers(test, ending);
+      const result = await settled(pending);
+      test.isSurvey = false;
+      if (result.again) {
+        // Noted, so that it fails the run if no retry comes to take its place.
+        return this.#note(test.name, { problem: SURVEYED, mayRetry: true });
+      }
+      return this.#note(test.name, test.attempts.add(result, ending));
     });
   }
 
@@ -179,7 +208,7 @@ class TestFile {
       const options = this.#checked(given);
       if (Object.keys(options).length) await this.#restart(test, test.cassette, options);
       const { path, mode } = test.cassette;
-      return { path, mode: /** @type {any} */ (mode === "refuse" ? "replay" : mode) };
+      return { path, mode: /** @type {any} */ (mode) };
     });
   }
 
@@ -195,13 +224,14 @@ class TestFile {
     }
     const options = this.#checked(given);
     const file = options.path ?? cassetteOfHook(this.#notes.file, name);
+    const hook = `withCassette("${name}")`;
     const attempts = this.#hookAttempts.get(file) ?? new Attempts();
     this.#hookAttempts.set(file, attempts);
     const cassette = await this.#inTurn(async () => {
       const isShared = [...this.#running].some((test) => !test.cassette);
       if (isShared || this.#hooksRunning)
-        throw failure(`withCassette("${name}") must run by itself`);
-      const started = await this.#start(file, options, attempts);
+        throw failure(`${hook} must run by itself`);
+      const started = await this.#start(file, options, { name: hook, attempts, isHook: true });
       this.#hooksRunning += 1;
       return started;
     });
@@ -210,7 +240,7 @@ class TestFile {
       this.#hooksRunning -= 1;
       const ending = ended.status === "fulfilled" ? "passed" : "failed";
       const result = await settled(cassette.finish(ending));
-      return this.#note(`withCassette("${name}")`, attempts.add(result, ending));
+      return this.#note(hook, attempts.add(result, ending));
     });
     // The verdict comes first, as a mismatch is the likely cause of any other error.
     if (error) throw error;
@@ -232,15 +262,13 @@ class TestFile {
   /**
    * @param {string} usualPath
    * @param {CassetteOptions} options
-   * @param {Attempts} attempts
+   * @param {import("./cassette.js").User} user
    */
-  async #start(usualPath, options, attempts) {
-    const file = options.path ?? usualPath;
-    const settings = attempts.settingsForNext(this.#run.settings);
-    const cassette = new Cassette(this.#port.address, { ...this.#run, settings }, file, options);
-    this.#notes.cassettes.push(file);
-    await cassette.share(attempts);
-    await cassette.start(this.#global.process.env);
+  async #start(usualPath, options, user, run = this.#run) {
+    const cassette = new Cassette(this.#port.address, options.path ?? usualPath, options);
+    this.#notes.cassettes.push(cassette.path);
+    const name = `${path.relative(process.cwd(), this.#notes.file)} > ${user.name}`;
+    await cassette.start(run, { ...user, name }, this.#global.process.env);
     return cassette;
   }
 
@@ -254,12 +282,11 @@ class TestFile {
     try {
       if (hasMadeCalls) throw failure("useCassette must come before the test's first call");
       const allOptions = { ...earlier.options, ...options };
-      test.cassette = await this.#start(test.path, allOptions, test.attempts);
+      test.cassette = await this.#start(test.path, allOptions, test);
     } catch (error) {
       // The test goes on if it catches the error, and must then neither go live nor save.
-      const settings = { ...this.#run.settings, mode: "replay" };
-      test.cassette = new Cassette(this.#port.address, { ...this.#run, settings }, earlier.path, {});
-      await test.cassette.start(this.#global.process.env);
+      const settings = { ...this.#run.settings, mode: "replay", trial: undefined };
+      test.cassette = await this.#start(earlier.path, {}, test, { ...this.#run, settings });
       this.#note(`${test.name} > useCassette`, { problem: messageOf(error) });
       throw error;
     }
@@ -317,7 +344,7 @@ class TestFile {
    * @param {Result} result
    */
   #note(name, result) {
-    const isNews = result.problem || result.saved || result.stale;
+    const isNews = result.problem || result.notes?.length;
     const earlier = Object.hasOwn(this.#notes.results, name) && this.#notes.results[name];
     // Two cassettes may go by one name, and the second must not hide the first one's problem.
     const wouldHide = earlier && earlier.problem && !earlier.mayRetry && !result.problem;

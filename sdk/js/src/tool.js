@@ -12,7 +12,25 @@ const BUILT_IN_ERRORS = [Error, RangeError, ReferenceError, SyntaxError, TypeErr
 // JSON has no `undefined`, and callers tell it from `null`.
 const UNDEFINED = { $undefined: true };
 
+// Where OpenTelemetry's API keeps its state once a program has set it up, and its current span.
+const OPENTELEMETRY = Symbol.for("opentelemetry.js.api.1");
+const CURRENT_SPAN = Symbol.for("OpenTelemetry Context Key SPAN");
+
 const runningTool = new AsyncLocalStorage();
+const namedConversation = new AsyncLocalStorage();
+
+/** @type {typeof import("../types/index.js").conversation} */
+function conversation(id, body) {
+  if (typeof body !== "function") throw new TypeError('write conversation("id", function)');
+  return namedConversation.run(id === undefined || id === null ? undefined : String(id), body);
+}
+
+/** @returns {string | undefined} */
+function currentConversation() {
+  const context = Reflect.get(globalThis, OPENTELEMETRY)?.context?.active();
+  const traceId = context?.getValue(CURRENT_SPAN)?.spanContext().traceId;
+  return namedConversation.getStore() || (/[^0]/.test(traceId ?? "") ? traceId : undefined);
+}
 
 /** @type {typeof import("../types/index.js").tool} */
 function tool(name, body, { ignore = [], agent, errors = [] } = {}) {
@@ -31,7 +49,8 @@ function tool(name, body, { ignore = [], agent, errors = [] } = {}) {
     if (!address || runningTool.getStore()) return body.apply(this, args);
 
     const named = asJson(namedArguments(args, ignore), `an argument of tool \`${name}\``);
-    const answer = await ask(address, "tools/call", { name, arguments: named, agent });
+    const call = { name, arguments: named, agent, conversation: currentConversation() };
+    const answer = await ask(address, "tools/call", call);
     if (answer.exception) throw rebuilt(answer.exception, errors);
     if (!answer.run) return decoded(answer.result);
 
@@ -119,4 +138,4 @@ function rebuilt(recorded, ownErrors) {
   );
 }
 
-module.exports = { tool };
+module.exports = { conversation, tool };

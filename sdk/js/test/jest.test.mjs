@@ -47,6 +47,6 @@ test("neither an expected failure nor process.exit(0) hides a call that is left 
      });`,
   );
   (await project.live("once", ["leaving"])).expect(0);
-  (await project.offline(["leaving"], { WAY: "failing" })).expect(1, "stopped midway");
+  (await project.offline(["leaving"], { WAY: "failing" })).expect(1, "missing  step 2");
   (await project.offline(["leaving"], { WAY: "exit" })).expect(1, "ended the process");
 });

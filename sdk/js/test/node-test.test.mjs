@@ -8,7 +8,7 @@ const AGENT = ["agent.test.js"];
 const ASKS = "cassettes/agent.test/agent.asks.jsonl";
 
 test("it records, with what the helper reports", async () => {
-  (await project.live("once")).expect(0, "cassettes saved: 7");
+  (await project.live("once")).expect(0, "recorded: 7 cassettes");
   assert.match(
     project.read("cassettes/agent.test/agent.asks-and-looks-up.jsonl"),
     /subtest.*\/after/s,
@@ -24,15 +24,17 @@ test("it records, with what the helper reports", async () => {
 
 test("it replays with no key, and holds a test to its contract", async () => {
   project.edit("contract.toml", "search", "book");
-  (await project.offline()).expect(1, "# pass 7", /not ok \d - reports/, "FAILED: 1");
+  (await project.offline()).expect(1, "# pass 7", /not ok \d - reports/, "FAILED: 1 difference in 1 test");
   project.edit("contract.toml", "book", "search");
 });
 
 test("a swallowed drift, a changed tool argument and a wrong outcome each fail their test", async () => {
   project.edit("agent.js", "Be brief.", "Be thorough.");
-  const { output } = (await project.offline([], { SECOND: "3" })).expect(
+  const more = { SECOND: "3", WIRETAPE_RESULTS: "verdicts", WIRETAPE_KEEP_GOING: "true" };
+  const { output } = (await project.offline([], more)).expect(
     1,
     "not ok 1 - asks",
+    "only the verdicts of tool results were compared, in",
     /\nok \d - makes no call/,
     /not ok \d - tools give the same on replay/,
     /not ok \d - reports/,
@@ -40,27 +42,8 @@ test("a swallowed drift, a changed tool argument and a wrong outcome each fail t
   );
   const reportOf = (name) => output.split(/not ok \d - /).find((each) => each.startsWith(name));
   assert.match(reportOf("asks\n"), /MODE=accept/);
+  assert.match(reportOf("asks\n"), /1 of 1 recorded call served/);
   assert.doesNotMatch(reportOf("tools give the same"), /MODE=accept/);
-});
-
-test("`accept` takes a new prompt offline, and no other change", async () => {
-  project.edit("agent.test.js", "/subtest", "/moved");
-  const accepted = await project.offline(AGENT, { WIRETAPE_RECORD_MODE: " Accept" });
-  accepted.expect(1, " ok 1 - asks", "not ok 2 - asks and looks up", "cassettes saved: 1");
-  assert.doesNotMatch(accepted.output, /MODE=accept/);
-  assert.match(project.read(ASKS), /Be thorough/);
-});
-
-test("`failed` goes live only for the tests that drifted, and tells a shared change once", async () => {
-  const before = project.read(ASKS);
-  project.standIn.requests.length = 0;
-  const stale = "1 stale step replayed from 1 cassette: WIRETAPE_RECORD_MODE=stale";
-  const updated = await project.live("failed", AGENT, { TONE: "patient" });
-  updated.expect(0, "cassettes saved: 3", stale);
-  assert.equal(updated.output.match(/patient/g).length, 1, updated.output);
-  const model = "/v1/chat/completions";
-  assert.deepEqual(project.standIn.requests, [model, "/moved", "/after", model, model]);
-  assert.equal(project.read(ASKS), before);
 });
 
 test("a recording is not saved if its test failed, skipped itself or ran beside another", async () => {
@@ -90,7 +73,7 @@ test("a recording is not saved if its test failed, skipped itself or ran beside 
   const cassettes = project.cassettes();
   (await project.live("all", AGENT, { WIRETAPE_OUTSIDE: "pass" })).expect(
     1,
-    "If the test no longer makes a call, delete its cassette",
+    "The test made no call. If that is intended, delete its cassette",
     "useCassette must come before the test's first call",
     /not ok \d - ends wrong/,
     "the root for cassettes",
@@ -102,15 +85,15 @@ test("a recording is not saved if its test failed, skipped itself or ran beside 
   assert.equal(project.read(ASKS), before);
 });
 
-test("a missing or older program, or a wrong setting, gets one message", async () => {
+test("a missing program, another version of it, or a wrong setting, gets one message", async () => {
   const cure = "uv tool install --force .";
   (await project.offline([], { WIRETAPE_PROGRAM: "./absent" })).expect(
     2,
     "no program `./absent`",
     cure,
   );
-  project.write("older", "#!/bin/sh\necho 'Error: No such option: --protocol' >&2; exit 2", 0o755);
-  (await project.offline([], { WIRETAPE_PROGRAM: "./older" })).expect(2, "does not fit", cure);
+  project.write("other", "#!/bin/sh\necho 'needs version 9 of the control API' >&2; exit 2", 0o755);
+  (await project.offline([], { WIRETAPE_PROGRAM: "./other" })).expect(2, "package differ", cure);
   (await project.offline([], { WIRETAPE_RECORD_MODE: "new" })).expect(
     2,
     'is "new"; use none, once',
@@ -131,5 +114,5 @@ test("no skip, todo or process.exit(0) hides a call that is left out", async () 
      test("exits", leaves(() => process.exit(0)));`,
   );
   (await project.live("once", ["leaving.test.js"])).expect(0);
-  (await project.offline(["leaving.test.js"], { DRIFT: "1" })).expect(1, "FAILED: 3");
+  (await project.offline(["leaving.test.js"], { DRIFT: "1" })).expect(1, /FAILED: .* in 3 tests/);
 });

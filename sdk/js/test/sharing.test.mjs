@@ -12,7 +12,7 @@ function writeTest(name, path) {
     `import { test } from "node:test";
      import { useCassette } from "wiretape";
      import { lookUp } from "./agent.js";
-     test("shares", async () => {
+     test("looks up", async () => {
        await useCassette({ path: "shared.jsonl" });
        await lookUp("${path}");
      });`,
@@ -21,8 +21,8 @@ function writeTest(name, path) {
 
 test("tests that name one cassette record it once, and none overwrites another's", async () => {
   FILES.forEach((name) => writeTest(name, "/same"));
-  (await project.live("rewrite", FILES)).expect(0, "cassettes saved: 1");
+  (await project.live("rewrite", FILES)).expect(0, "recorded: 1 cassette");
   assert.deepEqual(project.standIn.requests, ["/same"]);
   writeTest("b.test.js", "/other");
-  (await project.live("rewrite", FILES)).expect(1, "Another test shares this cassette");
+  (await project.live("rewrite", FILES)).expect(1, ".test.js > looks up shares this cassette");
 });

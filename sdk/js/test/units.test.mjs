@@ -66,31 +66,21 @@ test("a variable wins over a setting, and a wrong one is named", () => {
   assert.throws(() => readSettings({}, { WIRETAPE_TIMEOUT: "soon" }), /WIRETAPE_TIMEOUT/);
 });
 
-test("a retry records over a failed attempt, and never over one that passed", () => {
-  const attempts = new Attempts();
-  const nextMode = () => attempts.settingsForNext({ mode: "once" }).mode;
-  attempts.add({ problem: "stopped midway", mayRetry: true }, "failed");
-  assert.equal(nextMode(), "once");
-  attempts.add({ saved: true }, "failed");
-  assert.equal(nextMode(), "record");
-  assert.equal(attempts.add({ saved: true }, "passed").problem, undefined);
-  assert.equal(nextMode(), "replay");
-  assert.equal(attempts.add({}, "failed").saved, true);
-  assert.equal(nextMode(), "replay");
-});
-
 test("a retry does not undo a failure with live calls", () => {
   const attempts = new Attempts();
   assert.equal(attempts.add({ wentLive: true }, "failed").problem, undefined);
-  assert.equal(attempts.settingsForNext({ mode: "failed" }).mode, "replay");
+  assert.deepEqual(attempts.earlier, [
+    { ending: "failed", has_problem: false, went_live: true, was_saved: false },
+  ]);
+  attempts.failLast("it failed after live calls");
   assert.match(attempts.add({}, "passed").problem, /after live calls.*attempt 1 of 2/s);
 });
 
 test("the summary spells out control characters", () => {
-  const notes = [
-    { file: "/absent/t.js", results: { "\x1b[2J": { problem: "no" } }, cassettes: [] },
-  ];
-  assert.match(summarise("/absent", notes, "").text, /t.js > \\u001b\[2J/);
+  const files = [{ file: "/absent/t.js", results: { t: { problem: "no" } }, cassettes: [] }];
+  const sumUp = () => ({ sections: [{ title: "no summary", lines: ["\x1b[2J"] }] });
+  const { text, hasFailed } = summarise("/absent", files, "", sumUp);
+  assert.deepEqual([text.includes("\\u001b[2J"), hasFailed], [true, true]);
 });
 
 test("the package needs no other, and its lock file names no registry", () => {

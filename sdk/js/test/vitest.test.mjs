@@ -6,7 +6,7 @@ const project = await makeProject("vitest", "folder");
 const GREEN = /Test Files +5 passed/;
 
 test("four workers record a cassette for each test that makes calls", async () => {
-  (await project.live("once")).expect(0, GREEN, "wiretape: cassettes saved: 13");
+  (await project.live("once")).expect(0, GREEN, "wiretape: recorded: 13 cassettes");
   const cassettes = project.cassettes();
   assert.deepEqual(cassettes, [
     "ai.test",
@@ -55,9 +55,9 @@ test("nothing absorbs a drift, also in a sandbox, and a shared cause is told onc
     /× .*openai > streams/,
     /× .*swallows errors/,
     /× .*drifts once/,
-    "in fetch.test.js > drifts once (attempt 1 of 2)",
+    "fetch.test.js > drifts once (attempt 1 of 2)",
     /× .*drifts in one repeat/,
-    /in fetch.test.js > drifts in one repeat \(attempt 2 of \d\)/,
+    /fetch.test.js > drifts in one repeat \(attempt 2 of \d\)/,
     /✓ .*is flaky by itself/,
     /× .*is expected to fail/,
     /FAIL .*skips itself/,
@@ -69,7 +69,7 @@ test("nothing absorbs a drift, also in a sandbox, and a shared cause is told onc
   );
   const summary = output.slice(output.indexOf("wiretape: FAILED"));
   assert.equal(summary.match(/thorough/g).length, 1, summary);
-  assert.match(summary, /in ai.test.js > streams\n +in openai.test.js > openai > answers\n/);
+  assert.match(summary, /tests: ai.test.js > streams, openai.test.js > openai > answers, /);
 });
 
 test("no skip, expected failure or retry hides a call that is left out, or a new result", async () => {
@@ -96,4 +96,20 @@ test("no skip, expected failure or retry hides a call that is left out, or a new
   const between = [/FAIL .*skips between/, /× .*fails between/, /↓ .*skips before/, /× .*is retried/];
   (await project.offline(["leaving"], { DRIFT: "1" })).expect(1, ...between, /× .*reports/);
   (await project.live("failed", ["leaving"], { DRIFT: "1" })).expect(1, ...between, /✓ .*reports/);
+});
+
+test("each run of a model has its own ending", async () => {
+  project.write(
+    "models.test.js",
+    `import { expect, test } from "vitest";
+     test("asks", async () => {
+       const body = JSON.stringify({ model: "old", messages: [{ role: "user", content: "hi" }] });
+       const url = process.env.OPENAI_BASE_URL + "/chat/completions";
+       const reply = await (await fetch(url, { method: "POST", body })).json();
+       expect(reply.model).toBe("old");
+     });`,
+  );
+  (await project.live("once", ["models"])).expect(0);
+  const trial = { WIRETAPE_MODEL: "bad,old", WIRETAPE_REPEATS: "2" };
+  (await project.live("none", ["models"], trial)).expect(1, /old +2 +100%/, /bad +2 of 2 .* > asks/);
 });

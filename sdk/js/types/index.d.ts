@@ -31,6 +31,9 @@ export function tool<Arguments extends unknown[], Result>(
   options?: ToolOptions,
 ): (...args: Arguments) => Promise<Awaited<Result>>;
 
+/** Run `body`, and name the conversation of the tools that it calls. The name is not matched. */
+export function conversation<Result>(id: string | number | undefined, body: () => Result): Result;
+
 /** Report a piece of the agent's state. It replaces the earlier one of that name. */
 export function state(name: string, value: unknown, options?: { agent?: string }): Promise<void>;
 
@@ -59,6 +62,10 @@ export interface CassetteOptions {
   exact?: boolean;
   /** Rules for calls and fields that are not compared. */
   ignore?: readonly string[];
+  /** Whether the text of each tool's result is compared, or only its verdict. */
+  results?: "text" | "verdicts";
+  /** Whether a changed request is answered, so that the failure lists every difference. */
+  keepGoing?: boolean;
 }
 
 export interface CassetteInUse {
@@ -80,10 +87,26 @@ export function withCassette<Result>(
 export interface Settings {
   /** When to record: by default `none`, which only replays. Or $WIRETAPE_RECORD_MODE. */
   recordMode?: "none" | "once" | "new_episodes" | "all" | "rewrite" | "accept" | "failed" | "stale";
+  /** Which calls go live when recording: `all`, or only a model's. Or $WIRETAPE_LIVE. */
+  live?: "all" | "llm";
   /** What becomes of a call outside any cassette: by default `refuse`. Or $WIRETAPE_OUTSIDE. */
   outside?: "refuse" | "pass";
   /** Whether to save what a failed test recorded. Or $WIRETAPE_KEEP_FAILED. */
   keepFailed?: boolean;
+  /** The option `results`, for each test that does not set it. Or $WIRETAPE_RESULTS. */
+  results?: "text" | "verdicts";
+  /** The option `keepGoing`, for each test that does not set it. Or $WIRETAPE_KEEP_GOING. */
+  keepGoing?: boolean;
+  /** Models to try, LIVE, with tools offline. Or $WIRETAPE_MODEL, with commas between them. */
+  models?: string[];
+  /** How often each model is tried on each test; by default 10. Or $WIRETAPE_REPEATS. */
+  repeats?: number;
+  /** Stop trying models before they cost more US dollars than this. Or $WIRETAPE_MAX_COST. */
+  maxCost?: number;
+  /** A folder to keep each run of a model in. Or $WIRETAPE_OUTPUT. */
+  output?: string;
+  /** Files for the table of models: .json, .md or .html. Or $WIRETAPE_REPORT. */
+  reports?: string[];
   /** The `wiretape` program: by default the one on PATH. Or $WIRETAPE_PROGRAM. */
   program?: string;
   /** Seconds to wait for the proxy: by default 60. Or $WIRETAPE_TIMEOUT. */

@@ -110,7 +110,7 @@ def test_processes_and_threads_of_a_javascript_test(cli, tool, node):
     assert (recorded.code, len(tool.seen)) == (0, 3), recorded.out + recorded.err
     assert cli(program=launcher).code == 0
     changed = cli(program=launcher, env={"AMOUNT": "500"})
-    assert ("FAILED: 3" in changed.err, len(tool.seen)) == (True, 3), changed.err
+    assert ("in 3 tests" in changed.err, len(tool.seen)) == (True, 3), changed.err
 
 
 def test_run_ends_with_2_if_its_watcher_dies(cli, tool):

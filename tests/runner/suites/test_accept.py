@@ -15,7 +15,7 @@ def test_prompt_change_is_accepted_offline_and_the_answers_stay(shop):
     assert out.count("the system prompt changed") == 1
     assert "accepted 7 steps in 4 cassettes" in out
     assert answers(shop.files()) == answers(before)
-    assert "7 stale steps in 4 runs" in shop("test")
+    assert "7 stale steps replayed from 4 cassettes" in shop("test")
     assert shop.upstream.connections == 0
 
 

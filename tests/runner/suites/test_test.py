@@ -32,7 +32,7 @@ def test_shared_difference_is_told_once_and_an_unlike_one_first(shop):
 
 
 def test_run_that_hangs_crashes_or_cannot_start_fails_alone(shop):
-    shop.add_run("hangs", "import time; time.sleep(60)", "timeout = 0.3")
+    shop.add_run("hangs", "import signal; signal.pause()", "timeout = 0.3")
     shop.add_run("crashes", "raise SystemExit('no tea left')")
     shop.add_run("conflict", "pass")
     shop.add_run("new", "pass")

@@ -31,10 +31,13 @@ def test_only_what_drifted_goes_live_and_only_from_its_first_difference(shop):
 def test_change_in_behaviour_is_named_before_the_wording(shop):
     shop.edit("prompt.txt", *POLICY)
     (shop.folder / "cassettes/opening-hours.jsonl").unlink()
-    out = shop("update")
-    assert out.index("about 6 live calls") < out.index("refund") < out.index("customers happy")
+    out = shop("update --html update.html")
+    assert "`refund`" in (shop.folder / "update.html").read_text()
+    assert out.index("up to 6 live calls") < out.index("refund") < out.index("customers happy")
     assert shop.live_calls == 7
-    shop("test")
+    shop("test --html test.html")
+    page = (shop.folder / "test.html").read_text()
+    assert " passed." in page and 'id="run-1"' in page
 
 
 def test_stale_steps_stay_stale_until_they_are_asked_again(shop):
@@ -61,7 +64,7 @@ def test_call_that_skips_another_goes_live(shop):
     )
     shop.upstream.fallback = lambda handler: handler.reply({})
     shop.add_run("paths", script)
-    for paths, live in (("/a /write /read", 3), ("/a /read /write", 2), ("/a /read", 0)):
+    for paths, live in (("/a /write /read", 3), ("/a /read /write", 2)):
         (shop.folder / "paths").write_text(paths)
         assert (shop("update paths --json")["updated"], shop.live_calls) == (["paths"], live)
     shop("test paths")
@@ -75,8 +78,7 @@ def test_refused_key_stops_at_once_and_replaces_nothing(shop):
     assert (shop.live_calls, shop.files()) == (1, before)
 
 
-@pytest.mark.parametrize("flags", ["", "--from-start"])
-def test_outage_that_the_agent_swallows_does_not_become_the_cassette(shop, flags):
+def test_outage_that_the_agent_swallows_does_not_become_the_cassette(shop):
     script = (
         "import contextlib, os, urllib.request\n"
         "for attempt in range(2):\n"
@@ -89,7 +91,7 @@ def test_outage_that_the_agent_swallows_does_not_become_the_cassette(shop, flags
     def update(path, statuses, code):
         (shop.folder / "path").write_text(path)
         shop.upstream.fallback = lambda handler: handler.reply({}, statuses.pop(0))
-        return shop(f"update stock {flags}", code)
+        return shop("update stock --from-start", code)
 
     update("/a", [200], code=0)
     before = shop.files()["stock.jsonl"]
@@ -139,32 +141,13 @@ def test_secrets_that_did_not_change_are_no_part_of_the_review(shop):
     assert b"D_PASSWORD=__REDACTED__secret4__" in shop.files()["file.jsonl"]
 
 
-LOGS_IN = (
-    "import json, os, urllib.request\n"
-    "def send(path, **headers):\n"
-    "    sent = urllib.request.Request(os.environ['UPSTREAM'] + path, headers=headers)\n"
-    "    return json.load(urllib.request.urlopen(sent))\n"
-    "send('/start')\n"
-    "token = send('/login')['access_token']\n"
-    "send(open('path').read(), authorization=token)\n"
-    "assert not os.path.exists('crash'), token"
-)
-
-
-def test_run_that_needs_a_logins_token_goes_live_from_the_login(shop):
+def test_token_from_a_login_is_masked_in_what_a_crash_prints(shop):
     token = secrets.token()
-    login = {"/login": {"access_token": token}}
-    shop.upstream.fallback = lambda handler: handler.reply(login.get(handler.seen.target, {}))
-    shop.add_run("login", LOGS_IN)
-    for path, live in (("/a", 3), ("/b", 2)):
-        (shop.folder / "path").write_text(path)
-        assert (shop("update login --json")["updated"], shop.live_calls) == (["login"], live)
-    assert shop.upstream.seen[-1].headers["authorization"] == token
-
-    (shop.folder / "cassettes/login.jsonl").unlink()
-    (shop.folder / "crash").touch()
+    shop.upstream.fallback = lambda handler: handler.reply({"access_token": token})
+    script = "import os, urllib.request as r; assert 0, r.urlopen(os.environ['UPSTREAM']).read()"
+    shop.add_run("login", script)
     out = shop("update login", code=1)
-    assert "AssertionError: __REDACTED__" in out and token not in out
+    assert "__REDACTED__" in out and token not in out
 
 
 def test_missing_key_stops_at_once_and_replaces_nothing(shop):

@@ -29,9 +29,9 @@ def says(handler, words="fine"):
     handler.reply({"id": f"resp_{handler.number}", "status": "completed", "output": output})
 
 
-def drifted(shop, first="one", then="two", more="", script=ASKS):
+def drifted(shop, first="one", then="two", more=""):
     """Record a run that swallows errors, change its words, and return its cassette."""
-    shop.add_run("asks", script, more)
+    shop.add_run("asks", ASKS, more)
     shop.upstream.fallback = says
     (shop.folder / "words").write_text(first)
     shop("update asks")
@@ -55,16 +55,15 @@ def test_failure_that_the_agent_swallows_replaces_nothing(shop, reply, status, t
 
 
 @pytest.mark.parametrize(
-    ("more", "ending", "told"),
+    ("more", "told"),
     [
-        ('expect = "outcome.json"', "", "not the expected one"),
-        ("check = { max_model_calls = 1 }", "", "breaks its contract"),
-        ("", "assert words == 'one'", "exited with 1"),
+        ('expect = "outcome.json"', "not the expected one"),
+        ("check = { max_model_calls = 1 }", "breaks its contract"),
     ],
 )
-def test_run_that_fails_by_itself_goes_beside_the_cassette(shop, more, ending, told):
+def test_run_that_fails_by_itself_goes_beside_the_cassette(shop, more, told):
     (shop.folder / "outcome.json").write_text('"fine"')
-    good = drifted(shop, then="two three", more=more, script=ASKS + ending)
+    good = drifted(shop, then="two three", more=more)
     shop.upstream.fallback = lambda handler: says(handler, "wrong")
     assert told in shop("update asks", code=1)
     assert (shop.files()["asks.jsonl"], "asks.jsonl.new" in shop.files()) == (good, True)

@@ -8,7 +8,7 @@ from mitmproxy.io import FlowReader
 
 from harness import build
 from wiretape.reports.har import har as as_har
-from wiretape.traffic.cassette.model import Chunk, Exchange, Response
+from wiretape.traffic.cassette.model import Chunk, Document, Exchange, Request, Response
 from wiretape.traffic.cassette.reader import read_cassette
 from wiretape.traffic.cassette.writer import CassetteWriter
 
@@ -163,6 +163,34 @@ def test_mitmproxy_reads_an_export(exported):
         flows = list(FlowReader(file).stream())
     assert [flow.response.status_code for flow in flows] == [200, 200, 0, 204]
     assert flows[1].response.content == b"\x89PNG"
+
+
+def test_tool_calls_and_channels_come_back_from_an_export(imported, warnings):
+    tool = Request("CALL", "tool://local/refund", body=Document({"order": 7}))
+    socket = Request("GET", "wss://chat.example/live")
+    message = Request("SEND", "wss://chat.example/live", body=b"hello")
+    with_trailers = replace(build.response(b"ok"), trailers=(("grpc-status", "0"),))
+    exchanges = (
+        Exchange("x1", tool, build.response({"ok": True}), conversation="conv-1"),
+        Exchange("x2", socket, Response(101, body=b"data: hi\n\n"), inbound=True),
+        Exchange("x3", message, Response(202)),
+        Exchange("x4", Request("GET", "mcp://files/"), Response(200)),
+        Exchange("x5", get("a"), with_trailers),
+    )
+    assert imported(as_har(replace(build.cassette(), exchanges=exchanges))).exchanges == exchanges
+    assert warnings == []
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "body"),
+    [(["a", 2], "", b"f=a&f=2"), ({"a": 1}, "f=x", b"f=x"), ({"name": "a.pdf"}, "", b"")],
+)
+def test_a_posted_field_need_not_be_text(imported, warnings, value, text, body):
+    params = [{"name": "f", "value": value}]
+    posted = {"mimeType": "application/x-www-form-urlencoded", "params": params, "text": text}
+    cassette = imported(har(entry(request={"method": "POST", "postData": posted})))
+    assert cassette.exchanges[0].request.body == body
+    assert any("did not keep the request's body" in each for each in warnings) == (not body)
 
 
 def test_a_stale_exchange_stays_stale(imported):

@@ -1,6 +1,8 @@
+import base64
 import codecs
 import gzip
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -11,7 +13,6 @@ import yaml
 from harness import build, secrets
 from wiretape.traffic.cassette.lines import cassette_lines
 from wiretape.traffic.cassette.model import Chunk, Document, Request
-from wiretape.traffic.redaction.redactor import Redactor
 from wiretape.traffic.redaction.secrets import PLACEHOLDER
 from wiretape.traffic.wire import eventstream
 
@@ -138,11 +139,9 @@ def test_a_secret_learned_late_leaves_the_earlier_exchanges(imported):
     assert cassette.closing.credentials == ("SHOP_API_KEY",)
 
 
-def test_a_ready_made_redactor_is_used(imported):
-    redactor = Redactor({})
-    redactor.secrets.learn(secret := secrets.token())
-    response = imported(vcr(call(secret)), redactor=redactor).exchanges[0].response
-    assert response.body == f"{PLACEHOLDER}credential1__".encode()
+def test_the_users_patterns_are_masked(imported):
+    recorded = imported(vcr(call("EMP-1234")), patterns=[re.compile(r"EMP-\d+")])
+    assert recorded.exchanges[0].response.body == f"{PLACEHOLDER}secret1__".encode()
 
 
 @pytest.mark.parametrize("mark", ["<API_KEY>", "[FILTERED]", "DUMMY", "X-KEY-XXX", "**REDACTED**"])
@@ -204,3 +203,25 @@ def test_cassetter_says_what_each_body_is(imported, warnings, body, content):
     interaction = {"request": asked, "response": {"status": 200, "body": body}}
     [exchange] = imported({"interactions": [interaction]}).exchanges
     assert (exchange.request.content, exchange.response.body, warnings) == (content, content, [])
+
+
+def port_of_ruby_vcr(sent="", **response):
+    request = {"method": "post", "uri": "https://tools.example/a", "body": sent}
+    return {"http_interactions": [{"request": request, "response": response}]}
+
+
+@pytest.mark.parametrize("status", [{"status_code": 201}, {"status": {"status_code": "201"}}])
+def test_betamax_and_r_keep_the_status_elsewhere(imported, status):
+    assert imported(port_of_ruby_vcr(**status)).exchanges[0].response.status == 201
+
+
+def test_a_body_that_r_only_describes_is_reported(imported, warnings):
+    upload = {"fields": {"file": {"path": "a.pdf", "type": "application/pdf"}}}
+    imported(port_of_ruby_vcr(upload, status=200, body={"on_disk": "b.pdf"}))
+    assert [each.split("keep the ")[1][:8] for each in warnings] == ["request'", "response"]
+
+
+def test_the_packed_bodies_of_r_are_read(imported, warnings):
+    body = {"raw_gzip": base64.b64encode(zlib.compress(b"\x89PNG")).decode()}
+    cassette = imported(port_of_ruby_vcr({"string": "", "file": False}, status=200, body=body))
+    assert (cassette.exchanges[0].response.body, warnings) == (b"\x89PNG", [])

@@ -9,7 +9,7 @@ from traffic.providers.test_decoding import mutated
 
 from harness.build import cassette, request, response
 from harness.provider_samples import sse
-from wiretape.replay.settings import Settings
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette import channel
 from wiretape.traffic.cassette.model import Chunk
 from wiretape.trajectory.build import build_trajectory

@@ -9,8 +9,8 @@ import pytest
 
 from harness import secrets
 from harness.build import URL, cassette, kinds, replay, request, response
-from wiretape.replay.settings import Settings
 from wiretape.session.recorder import Recorder
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.lines import cassette_lines
 from wiretape.traffic.cassette.model import Chunk, Closing, Header
 from wiretape.traffic.cassette.writer import CassetteWriter

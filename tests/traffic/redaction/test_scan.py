@@ -13,7 +13,7 @@ from harness.cli import ROOT, script
 from harness.tool_loop import saved, wiretape
 from wiretape.cli.main import main
 from wiretape.traffic.cassette.lines import cassette_lines
-from wiretape.traffic.cassette.model import Event, Header
+from wiretape.traffic.cassette.model import Closing, Event, Header
 from wiretape.traffic.cassette.reader import read_cassette
 from wiretape.traffic.redaction.cleaner import Cleaner
 from wiretape.traffic.redaction.scan import scan
@@ -129,6 +129,16 @@ def test_the_users_patterns_are_found_and_masked(run, tmp_path):
     assert result.stdout == "run.jsonl: step 1 request $.a: match of a redact pattern\n"
     assert run(recorded, "redact", "run.jsonl", "-o", "copy.jsonl").exit_code == 0
     assert "EMP-" not in (tmp_path / "copy.jsonl").read_text()
+
+
+def test_a_host_that_was_only_looked_up_or_tried_is_found_and_masked(run, tmp_path):
+    (tmp_path / "wiretape.toml").write_text("redact = ['acme']")
+    closing = Closing(0, lookups={"db.acme.test": ()}, unreachable=("mq.acme.test:5672",))
+    recorded = replace(cassette(request()), closing=closing)
+    result = run(recorded, "scan", "run.jsonl")
+    assert (result.exit_code, result.stdout.count("run.jsonl: end ")) == (1, 2)
+    assert run(recorded, "redact", "run.jsonl", "-o", "copy.jsonl").exit_code == 0
+    assert "acme" not in result.output + (tmp_path / "copy.jsonl").read_text()
 
 
 def test_redact_replaces_neither_the_original_nor_an_older_copy(run, tmp_path):

@@ -9,7 +9,7 @@ from harness import secrets, tool_outputs
 from harness.build import kinds, replay, request, response
 from harness.machines import argument, result
 from harness.redacting import on_disk, redacted
-from wiretape.replay.fork import first_step_to_go_live, unfit_to_send
+from wiretape.replay.rewriting.fork import first_step_to_go_live, unfit_to_send
 from wiretape.traffic.redaction.redactor import Redactor
 from wiretape.traffic.redaction.scan import scan
 

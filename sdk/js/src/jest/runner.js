@@ -33,12 +33,14 @@ class WiretapeRunner {
   async runTests(tests, watcher, options) {
     if (!tests.length) return;
     const settings = tests[0].context.config.globals.wiretape ?? {};
-    const { run, finish } = await startRun(this.#rootDir, settings, process.env);
+    const { run, rounds, finish } = await startRun(this.#rootDir, settings, process.env);
     try {
       const joined = tests.map((test) => withFileRunner(test, run));
-      await this.#runner.runTests(joined, watcher, options);
+      for (const _ of rounds()) {
+        if (!watcher.isInterrupted()) await this.#runner.runTests(joined, watcher, options);
+      }
     } finally {
-      await finish();
+      await finish({ isCutOff: watcher.isInterrupted() });
     }
   }
 }

@@ -17,19 +17,28 @@ async function main(args) {
   if (/test-isolation[= ]none/.test(args.join(" "))) {
     throw failure("each test file needs a process of its own: leave out the isolation option");
   }
-  const { run, finish } = await startRun(process.cwd(), {}, process.env);
-  try {
-    const runner = spawn(process.execPath, ["--import", HOOKS, "--test", ...args], {
-      stdio: "inherit",
-      env: { ...process.env, WIRETAPE_NODE_TEST_RUN: JSON.stringify(run) },
+  const { run, rounds, finish } = await startRun(process.cwd(), {}, process.env);
+  /** @type {import("node:child_process").ChildProcess | undefined} */
+  let runner;
+  let isCutOff = false;
+  for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM"])) {
+    process.on(signal, () => {
+      isCutOff = true;
+      runner?.kill(signal);
     });
-    for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM"])) {
-      process.on(signal, () => runner.kill(signal));
+  }
+  try {
+    for (const _ of rounds()) {
+      runner = spawn(process.execPath, ["--import", HOOKS, "--test", ...args], {
+        stdio: "inherit",
+        env: { ...process.env, WIRETAPE_NODE_TEST_RUN: JSON.stringify(run) },
+      });
+      const [code] = await once(runner, "exit");
+      process.exitCode ||= code ?? 1;
+      if (isCutOff) break;
     }
-    const [code] = await once(runner, "exit");
-    process.exitCode = code ?? 1;
   } finally {
-    await finish();
+    await finish({ isCutOff });
   }
 }
 

@@ -1,6 +1,6 @@
 // Runs in a vitest worker, before each test file.
 import { createRequire } from "node:module";
-import { afterAll, beforeEach, expect, inject } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, inject } from "vitest";
 
 // Vite would rewrite these if they were imported, and `vi.mock` would reach into them.
 const require = createRequire(import.meta.url);
@@ -10,6 +10,8 @@ const { closePort, openPort } = require("../port.js");
 const { TestFile } = require("../test-file.js");
 /** @type {typeof import("./plugin.js")} */
 const { sharesModules } = require("./plugin.js");
+/** @type {typeof import("../settings.js")} */
+const { roundsOf } = require("../settings.js");
 
 /** @typedef {import("vitest").RunnerTask} Task */
 
@@ -18,8 +20,8 @@ const NO_TIME_LIMIT = 0;
 const KEPT_PORT = Symbol.for("wiretape.port");
 
 const run = inject("wiretapeRun");
-const { config } = Reflect.get(globalThis, "__vitest_worker__");
-const keepsPort = sharesModules(config);
+const worker = Reflect.get(globalThis, "__vitest_worker__");
+const keepsPort = sharesModules(worker.config);
 const port = Reflect.get(globalThis, KEPT_PORT) ?? (await openPort(run));
 if (keepsPort) Reflect.set(globalThis, KEPT_PORT, port);
 
@@ -34,15 +36,28 @@ await file.open();
 /** @type {Map<Task, import("../test-file.js").Test>} */
 const tests = new Map();
 
+beforeAll(async () => {
+  addTests(worker.current.file, []);
+  for (const [task, test] of tests) {
+    if (run.settings.trial) task.repeats = roundsOf(run.settings) - 1;
+    // vitest reads `retry` before any hook of the test, so it must be raised now.
+    if (task.mode === "run" && !task.concurrent && (await file.planSurvey(test))) addRetry(task);
+  }
+}, NO_TIME_LIMIT);
+
 beforeEach(async ({ task, onTestFinished }) => {
-  if (!tests.size) addTests(task.file, []);
   const test = /** @type {import("../test-file.js").Test} */ (tests.get(task));
+  // vitest keeps a failure from one repeat to the next, and each trial needs its own ending.
+  const hasFailedBefore = Boolean(run.settings.trial) && task.result?.state === "fail";
+  if (hasFailedBefore) Object.assign(task.result ?? {}, { state: "run" });
   // The first to be added runs last, after every `afterEach` and fixture.
   onTestFinished(async () => {
+    const { isSurvey } = test;
     const error = await file.end(test, endingOf(task));
+    if (hasFailedBefore) Object.assign(task.result ?? {}, { state: "fail" });
     if (!error) return;
     // Neither `test.fails` nor `skip()` may absorb a finding.
-    Object.assign(task, { fails: false });
+    if (!isSurvey) Object.assign(task, { fails: false });
     Object.assign(task.result ?? {}, { pending: false });
     throw error;
   }, NO_TIME_LIMIT);
@@ -64,6 +79,13 @@ function addTests(suite, titles) {
     if (task.type === "suite") addTests(task, [...titles, task.name]);
     else tests.set(task, file.addTest([...titles, task.name]));
   }
+}
+
+/** @param {Task} task */
+function addRetry(task) {
+  const { retry = 0 } = task;
+  // The user's `condition` would not let a survey be retried.
+  task.retry = 1 + (typeof retry === "number" ? retry : (retry.count ?? 0));
 }
 
 /** @param {Task} task */

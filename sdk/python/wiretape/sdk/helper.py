@@ -18,6 +18,7 @@ import json
 import os
 import reprlib
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Generator
@@ -34,6 +35,7 @@ _OS_ERROR_FIELDS = ("errno", "strerror", "filename", "filename2")
 _EXTRA_SECONDS_TO_CANCEL = 5
 
 _inside_tool = ContextVar("wiretape_inside_tool", default=False)
+_conversation: ContextVar[str | None] = ContextVar("wiretape_conversation", default=None)
 _thread = threading.local()
 
 
@@ -99,7 +101,10 @@ def tool(
         for key, value in bound.arguments.items():
             if key not in left_out:
                 arguments[key] = _as_json(value, f"argument `{key}` of tool `{label}`")
-        return {"name": label, "arguments": arguments, "agent": agent}
+        call = {"name": label, "arguments": arguments, "agent": agent}
+        if belongs_to := _conversation.get() or _trace_id():
+            call["conversation"] = belongs_to
+        return call
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -108,7 +113,7 @@ def tool(
             return function(*args, **kwargs)
         answer = _post("tools/call", call)
         if not answer["run"]:
-            return _replayed(answer)
+            return _replayed(answer, signature)
         with _running(answer["call"], label) as keep:
             return keep(function(*args, **kwargs))
 
@@ -123,13 +128,32 @@ def tool(
             if lasted is not None:
                 # Its caller cancelled it in the recording, and needs the time to do so again.
                 await asyncio.sleep(lasted + _EXTRA_SECONDS_TO_CANCEL)
-            return _replayed(answer)
+            return _replayed(answer, signature)
         with _running(answer["call"], label) as keep:
             return keep(await function(*args, **kwargs))
 
     if inspect.iscoroutinefunction(function):
         return async_wrapper
     return wrapper
+
+
+@contextmanager
+def conversation(name: object, /) -> Generator[None]:
+    """Name the conversation of the tools that are called in the `with` block. It is not matched."""
+    before = _conversation.get()
+    _conversation.set(None if name is None else str(name))
+    try:
+        yield
+    finally:
+        # `reset` fails in another context, as when a server drives a generator from many threads.
+        _conversation.set(before)
+
+
+def _trace_id() -> str | None:
+    """Return the ID of OpenTelemetry's current trace, if the program has loaded that library."""
+    current_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    context = current_span().get_span_context() if current_span else None
+    return f"{context.trace_id:032x}" if context and context.is_valid else None
 
 
 def state(name: str, value: object, *, agent: str | None = None) -> None:
@@ -196,10 +220,12 @@ def _running(call: str, label: str) -> Generator[Callable[[object], Any]]:
         _post("tools/result", ending)
 
 
-def _replayed(answer: dict[str, Any]) -> Any:
+def _replayed(answer: dict[str, Any], signature: inspect.Signature) -> Any:
     """Return the recorded result, or raise the recorded exception."""
     if "exception" in answer:
         raise _rebuilt(answer["exception"])
+    if "text" in answer and signature.return_annotation in (str, "str"):
+        return answer["text"]  # Spans do not tell JSON in a text from the value itself.
     return answer["result"]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .cassette import Cassette
+    from .cassette import TestCassette
     from .fixtures import FixtureCassette
 
 # Each record mode, and the control API's name for it.
@@ -22,6 +22,7 @@ RECORD_MODES = {
     "all": "record",
     "rewrite": "record",
 }
+LIVE_CHOICES = ("all", "llm")
 OUTSIDE_CHOICES = ("refuse", "pass")
 UNUSED_CHOICES = ("warn", "fail", "delete")
 
@@ -46,8 +47,33 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     about = "offline: keep the recorded answers, and save the changed prompts, tools and parameters"
     group.addoption("--wiretape-accept", action="store_true", help=about)
 
+    about = "which calls go live when recording: all (the default), or llm for model calls only"
+    group.addoption("--wiretape-live", choices=LIVE_CHOICES, help=about)
+    parser.addini("wiretape_live", about, default="all")
+
     about = "save what failed tests recorded, too"
     group.addoption("--wiretape-keep-failed", action="store_true", help=about)
+
+    about = "compare the text of each tool's result (the default), or only its verdict"
+    group.addoption("--wiretape-results", choices=("text", "verdicts"), help=about)
+
+    about = "answer a changed request all the same, so that a failed test lists every difference"
+    group.addoption("--wiretape-keep-going", action="store_true", default=None, help=about)
+
+    about = "try [OLD=]NEW[@URL[#VARIABLE]] as the model, LIVE, with tools offline; repeatable"
+    group.addoption("--wiretape-model", action="append", metavar="MODEL", help=about)
+
+    about = "how often each model is tried on each test; by default 10"
+    group.addoption("--wiretape-repeats", type=int, metavar="N", help=about)
+
+    about = "stop trying models before they cost more than this"
+    group.addoption("--wiretape-max-cost", type=float, metavar="USD", help=about)
+
+    about = "keep each run of a model in this folder"
+    group.addoption("--wiretape-output", metavar="DIR", help=about)
+
+    about = "also write the table of models to a .json, .md or .html file; repeatable"
+    group.addoption("--wiretape-report", action="append", metavar="FILE", help=about)
 
     about = "a contract that the calls of each test must keep"
     group.addoption("--wiretape-contract", metavar="FILE", help=about)
@@ -88,7 +114,7 @@ def _is_on(config: pytest.Config) -> bool:
     flags = config.known_args_namespace
     if flags.help or flags.version:
         return False
-    if flags.wiretape or flags.wiretape_vcr or flags.wiretape_accept:
+    if flags.wiretape or flags.wiretape_vcr or flags.wiretape_accept or flags.wiretape_model:
         return True
     # Someone who asks for a check must not get a green run in which it was not made.
     if flags.wiretape_contract or flags.wiretape_unused or flags.wiretape_outside == "refuse":
@@ -102,7 +128,8 @@ def _is_on(config: pytest.Config) -> bool:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "wiretape(path=None, expect=None, allow_unused=None, order=None, exact=None, ignore=None): "
+        "wiretape(path=None, expect=None, allow_unused=None, order=None, exact=None, ignore=None, "
+        "results=None, keep_going=None): "
         "replay this test's calls from a cassette, and fail it if they differ",
     )
 
@@ -113,7 +140,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 @pytest.fixture
-def wiretape(request: pytest.FixtureRequest) -> "Cassette":
+def wiretape(request: pytest.FixtureRequest) -> "TestCassette":
     """Give the test a cassette, as the marker does. Has `path`, `mode`, `url` and `outcome()`."""
     return _runner(request).start_cassette(request)
 

@@ -6,19 +6,19 @@ from typing import Any
 
 import pytest
 
-from .cassette import Problem
-from .differences import attach_causes
+from .cassette import TestProblem
+from .summary import attach_causes
 
 
-def fail(report: pytest.TestReport, problems: list[Problem], attempts: str = "") -> None:
+def fail(report: pytest.TestReport, problems: list[TestProblem], *, is_late: bool = False) -> None:
     """Make the report a failure that tells the problems, if there are any.
 
-    `attempts` names those that the problems are from, if the report is not their own.
+    `is_late` is for problems of earlier attempts, whose own reports were dropped.
     """
     if not problems:
         return
     if all(problem.causes for problem in problems):
-        attach_causes(report, problems, attempts)
+        attach_causes(report, problems, is_late=is_late)
     for problem in problems:
         _add_text(report, problem.with_advice())
         report.outcome = "failed"

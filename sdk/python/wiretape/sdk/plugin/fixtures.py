@@ -5,10 +5,7 @@ the teardown have one each, so that other xdist workers can replay the setup as 
 recorded it. They must: all tests have to be recorded with the value that they will get on replay.
 """
 
-import fcntl
-import hashlib
 import json
-import os
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -17,30 +14,23 @@ from typing import Any, NoReturn
 
 import pytest
 
-from .cassette import HOW_TO_RECORD, NO_CASSETTE, Cassette, Problem, Services
+from .cassette import Services, TestCassette, TestProblem
 from .outside import OutsideCalls
-from .paths import Options, cassette_of_fixture, options_of
+from .paths import cassette_of_fixture, options_of
 from .proxy import ProxyError
-from .settings import OFFLINE_MODES, Settings
 
 _ASKS_FOR_CASSETTE = {"wiretape_class", "wiretape_module", "wiretape_package", "wiretape_session"}
-_NO_CALL = (
-    "no call reached the proxy, so there is nothing to record. If the fixture makes none, it "
-    "needs no cassette. If it does, its client ignores the proxy variables and went live."
-)
 
 
 class WiderFixtures:
     """Wraps the setup and the teardown of each fixture that outlives a test."""
 
-    def __init__(self, services: Services, outside: OutsideCalls, settings: Settings) -> None:
-        self.services, self.settings = services, settings
-        self.notes_folder: Path | None = None
-        """Where the processes of a recording run note what they have recorded."""
-        self.in_use: list[Cassette] = []
-        self.problems: list[Problem] = []
+    def __init__(self, services: Services, outside: OutsideCalls) -> None:
+        self.services = services
+        self.in_use: list[TestCassette] = []
+        self.problems: list[TestProblem] = []
         """What goes into the report of the phase that is running."""
-        self.broken: dict[str, Problem] = {}
+        self.broken: dict[str, TestProblem] = {}
         """What went wrong in a setup, by fixture. It fails each test that uses the fixture."""
         self._outside = outside
         self._parameters: dict[str, list[str]] = {}
@@ -106,7 +96,7 @@ class FixtureCassette:
     def mode(self) -> str:
         return self._in_use().mode
 
-    def _in_use(self) -> Cassette:
+    def _in_use(self) -> TestCassette:
         if not self._fixtures.in_use:
             reason = "wiretape: no wider fixture is being set up or torn down. Ask for `wiretape`."
             pytest.fail(reason, pytrace=False)
@@ -119,118 +109,66 @@ class _SetupAndTeardown:
     def __init__(self, fixtures: WiderFixtures, fixturedef: Any, node: Any, path: Path) -> None:
         self._fixtures, self._fixturedef, self._node = fixtures, fixturedef, node
         self._name: str = fixturedef.argname
-        self._setup_path, self._teardown_path = path, path.with_suffix(".teardown.jsonl")
-        self._mode = fixtures.settings.mode
-        self._has_started = False
-        self._failed = self._skipped = False
+        self._paths = {"setup": path, "teardown": path.with_suffix(".teardown.jsonl")}
+        self._teardown_mode: str | None = None
+        """The program names it, once the setup has had its cassette."""
+        self._ending = "passed"
 
     @contextmanager
     def setup(self) -> Generator[None]:
-        with self._locked_note(self._setup_path) as note:
-            try:
-                cassette = self._start(self._setup_path, self._choose_mode(note))
-            except ProxyError as error:
-                with self._failing(str(error)):
-                    yield
-                return
-            self._has_started = True
-            try:
+        try:
+            cassette = self._start("setup", self._fixtures.services.settings.mode)
+        except ProxyError as error:
+            with self._failing(str(error)):
                 yield
-            except pytest.skip.Exception:
-                self._skipped = True
-                raise
-            except BaseException as error:
-                self._failed = True
-                self._skipped = isinstance(error, KeyboardInterrupt)
-                raise
-            finally:
-                self._finish_setup(cassette, note)
+            return
+        try:
+            yield
+        except BaseException as error:
+            is_skipped = isinstance(error, pytest.skip.Exception | KeyboardInterrupt)
+            self._ending = "skipped" if is_skipped else "failed"
+            raise
+        finally:
+            if problem := self._finish("setup"):
+                self._fixtures.broken[self._name] = problem
+            self._teardown_mode = cassette.teardown_mode
 
     @contextmanager
     def teardown(self) -> Generator[None]:
         self._fixtures.broken.pop(self._name, None)
-        if not self._has_started:
+        if self._teardown_mode is None:
             yield
             return
-        with self._locked_note(self._teardown_path) as note:
-            mode = "replay" if _read(note) else self._mode
-            try:
-                cassette = self._start(self._teardown_path, mode)
-            except ProxyError as error:
-                self._report("teardown", Problem(str(error)))
-                with self._offline():
-                    yield
-                return
-            yield
-            if problem := self._finish(cassette, note):
-                self._report("teardown", problem)
-            elif self._mode not in OFFLINE_MODES and self._may_save() and not self._has_file():
-                self._report("setup and teardown", Problem(_NO_CALL))
+        try:
+            self._start("teardown", self._teardown_mode)
+        except ProxyError as error:
+            self._report("teardown", TestProblem(str(error)))
+            with self._offline():
+                yield
+            return
+        yield
+        self._finish("teardown")
 
-    def _choose_mode(self, note: Path | None) -> str:
-        """Decide the fixture's mode, and return the mode for this setup."""
-        if recorded_as := _read(note):
-            self._mode = recorded_as
-            return "replay"
-        if self._mode == "once":
-            self._mode = "replay" if self._has_file() else "record"
-        return self._mode
-
-    def _start(self, path: Path, mode: str) -> Cassette:
+    def _start(self, part: str, mode: str) -> TestCassette:
         try:
             options = replace(options_of(self._node), path=None, expect=None)
         except TypeError as error:
             raise ProxyError(f"wiretape: the marker's arguments are wrong: {error}") from None
-        cassette = Cassette(self._fixtures.services, path, mode, options, of_fixture=True)
+        services, path = self._fixtures.services, self._paths[part]
+        fixture = {"is_setup": part == "setup", "parts": [*map(str, self._paths.values())]}
+        cassette = TestCassette(services, self._name, path, mode, options, fixture=fixture)
         self._fixtures.in_use.append(cassette)
         return cassette
 
-    def _finish_setup(self, cassette: Cassette, note: Path | None) -> None:
-        problem = self._finish(cassette, note)
-        if self._mode in OFFLINE_MODES and not self._has_file() and not self._skipped:
-            text = f"there is no cassette {self._setup_path}. {HOW_TO_RECORD}"
-            problem = Problem(text, causes={f"{NO_CASSETTE} {self._setup_path}": text})
-        if problem:
-            self._fixtures.broken[self._name] = self._report("setup", problem)
+    def _finish(self, part: str) -> TestProblem | None:
+        problem = self._fixtures.in_use.pop().finish(self._ending)
+        return problem and self._report(part, problem)
 
-    def _finish(self, cassette: Cassette, note: Path | None) -> Problem | None:
-        self._fixtures.in_use.pop()
-        try:
-            problem = cassette.finish(save=self._may_save())
-        except ProxyError as error:
-            problem = Problem(str(error))
-        if cassette.mode == "update" and cassette.was_saved:
-            self._mode = "record"  # What a live setup has made needs a live teardown.
-        if note and cassette.mode != "replay" and self._may_save() and not problem:
-            note.write_text(self._mode)
-        if problem and problem.is_omission and (self._failed or self._skipped):
-            return problem if problem.is_midway else None
-        return problem
-
-    def _report(self, part: str, problem: Problem) -> Problem:
+    def _report(self, part: str, problem: TestProblem) -> TestProblem:
         where = f"in the {part} of fixture {self._name}:"
         told = replace(problem, text=f"wiretape: {where}\n{problem.text}")
         self._fixtures.problems.append(told)
         return told
-
-    def _may_save(self) -> bool:
-        return not self._skipped and (self._fixtures.settings.keep_failed or not self._failed)
-
-    def _has_file(self) -> bool:
-        return self._setup_path.exists() or self._teardown_path.exists()
-
-    @contextmanager
-    def _locked_note(self, path: Path) -> Generator[Path | None]:
-        """Wait for any other worker. The note holds the mode, once this run has recorded `path`."""
-        folder = self._fixtures.notes_folder
-        if folder is None or self._mode == "replay":
-            yield None
-            return
-        folder.mkdir(exist_ok=True)
-        note = folder / hashlib.sha256(os.fsencode(path)).hexdigest()
-        with note.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield note
 
     @contextmanager
     def _failing(self, reason: str) -> Generator[None]:
@@ -246,19 +184,12 @@ class _SetupAndTeardown:
     @contextmanager
     def _offline(self) -> Generator[None]:
         """Refuse the calls of a teardown whose cassette cannot be used, because it runs anyway."""
-        services, cassette = self._fixtures.services, None
+        proxy, path = self._fixtures.services.proxy, str(self._paths["setup"])
         with suppress(ProxyError):  # If the proxy has ended, no call gets through it.
-            cassette = Cassette(services, self._setup_path, "refuse", Options(), of_fixture=True)
+            proxy.post("cassettes/start", path=path, mode="refuse", nested=True)
         yield
-        if cassette:
-            with suppress(ProxyError):
-                cassette.finish(save=False)
-
-
-def _read(note: Path | None) -> str:
-    if note is None:
-        return ""
-    return note.read_text()
+        with suppress(ProxyError):
+            proxy.post("cassettes/finish", discard=True)
 
 
 def _parameter_name(request: Any) -> str:

@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from .summary import printable
+from .printing import printable
 from .vcr_tests import not_yet_imported
 
 _MOST_OFFERS = 3

@@ -15,7 +15,7 @@ _LONGEST_NAME = 120
 
 
 @dataclass(frozen=True)
-class Options:
+class MarkerOptions:
     """The marker's arguments. The proxy checks their values."""
 
     path: str | os.PathLike[str] | None = None
@@ -24,6 +24,8 @@ class Options:
     order: str | None = None
     exact: bool | None = None
     ignore: str | Sequence[str] | None = None
+    results: str | None = None
+    keep_going: bool | None = None
 
     def ignore_rules(self) -> Sequence[str]:
         if isinstance(self.ignore, str):
@@ -31,16 +33,16 @@ class Options:
         return self.ignore or []
 
 
-def options_of(item: pytest.Item | pytest.Collector) -> Options:
+def options_of(item: pytest.Item | pytest.Collector) -> MarkerOptions:
     """Merge the markers of a test, its class and its module. Raise TypeError for a wrong one."""
     arguments: dict[str, object] = {}
     for marker in item.iter_markers("wiretape"):
-        given = inspect.signature(Options).bind(*marker.args, **marker.kwargs).arguments
+        given = inspect.signature(MarkerOptions).bind(*marker.args, **marker.kwargs).arguments
         arguments = given | arguments
-    return Options(**arguments)  # pyright: ignore[reportArgumentType]
+    return MarkerOptions(**arguments)  # pyright: ignore[reportArgumentType]
 
 
-def cassette_of(item: pytest.Item, options: Options) -> Path:
+def cassette_of(item: pytest.Item, options: MarkerOptions) -> Path:
     """Return the path of a test's cassette."""
     if options.path is not None:
         return item.path.parent / options.path

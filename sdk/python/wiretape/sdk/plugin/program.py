@@ -16,7 +16,7 @@ _INSTALL = "uv tool install --force"
 
 
 @dataclass(frozen=True)
-class Program:
+class Executable:
     command: list[str]
     environment: dict[str, str]
     name: str
@@ -26,11 +26,11 @@ class Program:
 
     def does_not_fit(self) -> str:
         """Return the message for a program whose version does not fit the plugin's."""
-        problem = f"wiretape: the version of {self.name} does not fit this pytest plugin."
+        problem = f"wiretape: the versions of {self.name} and of this pytest plugin differ."
         return f"{problem} {self.before_installing}{_how_to_install()}"
 
 
-def find_program(named: str, root: Path) -> Program:
+def find_program(named: str, root: Path) -> Executable:
     """Return the program that a setting names, or this environment's, or the one on PATH."""
     if named:
         return _named_program(named, root)
@@ -38,22 +38,22 @@ def find_program(named: str, root: Path) -> Program:
         # With -P, a module in the user's folder cannot replace one that the proxy imports.
         command = [sys.executable, "-P", "-m", "wiretape.cli"]
         uninstall = "Uninstall both wiretape packages here, and install only the plugin again. "
-        return Program(command, dict(os.environ), "this environment's wiretape", uninstall)
+        return Executable(command, dict(os.environ), "this environment's wiretape", uninstall)
     if path := shutil.which("wiretape"):
-        return Program([os.path.abspath(path)], _without_python_paths(), path)
+        return Executable([os.path.abspath(path)], _without_python_paths(), path)
     raise pytest.UsageError(
         f"wiretape: the pytest plugin needs the `wiretape` program, and found none on PATH. "
         f"If you have it elsewhere, set WIRETAPE_PROGRAM to its path. {_how_to_install()}"
     )
 
 
-def _named_program(named: str, root: Path) -> Program:
+def _named_program(named: str, root: Path) -> Executable:
     wanted = os.path.expanduser(named)
     if os.sep in wanted:
         wanted = str(root / wanted)
     remove = "Remove the setting WIRETAPE_PROGRAM or wiretape_program, which names it. "
     if path := shutil.which(wanted):
-        return Program([os.path.abspath(path)], _without_python_paths(), path, remove)
+        return Executable([os.path.abspath(path)], _without_python_paths(), path, remove)
     raise pytest.UsageError(f"wiretape: {wanted} is not a program. {remove}{_how_to_install()}")
 
 

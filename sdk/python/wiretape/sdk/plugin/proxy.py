@@ -14,21 +14,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .program import Program
-from .settings import OFFLINE_MODES, Settings
+from .program import Executable
+from .settings import PluginSettings
 
-_PROTOCOL = "2"
-"""The version of the control API that this plugin needs."""
-_OTHER_VERSION = ("No such option", "of the control API")
-"""What a program says that is too old to know of versions, or that lacks this one."""
+_PROTOCOL = "5"
+"""The version of the control API that this plugin speaks. The program must have the same."""
 
 
 class ProxyError(Exception):
     """The proxy refused a request, or does not answer. The text is for the user."""
 
 
-class Proxy:
-    def __init__(self, program: Program, root: Path, settings: Settings) -> None:
+class ProxyProcess:
+    def __init__(self, program: Executable, root: Path, settings: PluginSettings) -> None:
         """Start the proxy, and wait for its port. It goes on loading while tests are collected."""
         self._timeout = settings.timeout
         self._messages, self._outside_calls = _Log(), _Log()
@@ -36,7 +34,7 @@ class Proxy:
         command = [*program.command, "serve", "control", "--piped", "--protocol", _PROTOCOL]
         command += ["--root", str(root), "--outside", settings.outside]
         command += ["--outside-log", str(outside_log)]
-        if settings.mode in OFFLINE_MODES:
+        if not settings.needs_real_keys:
             command.append("--dummy-keys")
         try:
             self._process = subprocess.Popen(
@@ -66,7 +64,7 @@ class Proxy:
             raise ProxyError(program.does_not_fit()) from None
         except ProxyError as error:
             self.stop()
-            if any(words in str(error) for words in _OTHER_VERSION):
+            if "of the control API" in str(error):
                 raise ProxyError(program.does_not_fit()) from None
             raise ProxyError(f"wiretape's proxy did not start. {error}") from None
         self.url = self.variables["WIRETAPE_URL"]

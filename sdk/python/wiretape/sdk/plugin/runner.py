@@ -13,19 +13,18 @@ from typing import Any
 import pytest
 
 from .ca_bundles import load_bundles_late
-from .cassette import Cassette, Services
-from .changes import Changes
-from .differences import SharedDifferences
+from .cassette import Services, TestCassette
 from .each_test import EachTest
 from .environment import set_variables
 from .fixtures import FixtureCassette, WiderFixtures
 from .outside import OutsideCalls
 from .program import find_program
-from .proxy import Proxy, ProxyError
-from .seal import Seal
-from .settings import Settings
-from .summary import Section
+from .proxy import ProxyError, ProxyProcess
+from .seal import PytestSeal
+from .settings import PluginSettings
+from .summary import Summary, SummarySection
 from .threads import ThreadGuard
+from .trials import ModelTrials
 from .unused import UnusedCassettes
 from .vcr_tests import RealAddresses, VcrAnswers, take_vcr_marker
 
@@ -36,26 +35,25 @@ _COULD_NOT_RUN = 2
 
 
 class Runner:
-    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+    def __init__(self, config: pytest.Config, settings: PluginSettings) -> None:
         self._settings = settings
         program = find_program(settings.program, config.rootpath)
         try:
-            self._proxy = Proxy(program, config.rootpath, settings)
+            self._proxy = ProxyProcess(program, config.rootpath, settings)
         except ProxyError as error:
             raise pytest.UsageError(str(error)) from None
         self._patches = pytest.MonkeyPatch()
         RealAddresses(self._proxy.variables, os.environ, self._patches).show_to_vcr()
-        self._seal = Seal(config, self._proxy.variables, self._proxy.port)
+        self._seal = PytestSeal(config, self._proxy.variables, self._proxy.port)
         self._restore_variables = set_variables(self._proxy.variables)
         self._seal.cover_from_inside()
         load_bundles_late(self._patches)
 
         self._threads = ThreadGuard(self._proxy.port, self._patches)
-        self._changes = Changes(program, config.rootpath)
         self._outside = OutsideCalls(self._proxy)
         self._unused = UnusedCassettes(config)
-        services = Services(self._proxy, self._changes, settings.keep_failed)
-        self._fixtures = WiderFixtures(services, self._outside, settings)
+        self._services = Services(self._proxy, settings)
+        self._fixtures = WiderFixtures(self._services, self._outside)
         vcr = VcrAnswers(self._patches)
         self._tests = EachTest(self._fixtures, self._outside, self._threads, self._unused, vcr)
         self.fixture_cassette = FixtureCassette(self._fixtures)
@@ -66,12 +64,15 @@ class Runner:
         self._hidden_by_exit: list[str] = []
         self._has_stopped = False
         self._lost_proxy = False
-        differences = SharedDifferences()
-        for plugin in (self._fixtures, self._tests, self._unused, differences):
+        self._summary = Summary(program, config.rootpath, self._services, self._outside)
+        for plugin in (self._fixtures, self._tests, self._unused):
             config.pluginmanager.register(plugin)
         config.add_cleanup(self._stop)
+        if settings.trial:
+            trials = ModelTrials(program, config.rootpath, self._services, self._tests)
+            config.pluginmanager.register(trials)
 
-    def start_cassette(self, request: pytest.FixtureRequest) -> Cassette:
+    def start_cassette(self, request: pytest.FixtureRequest) -> TestCassette:
         return self._tests.start_cassette(request)
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -80,8 +81,10 @@ class Runner:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        if self._settings.mode != "replay":
-            self._fixtures.notes_folder = _notes_folder(session.config)
+        if not hasattr(session.config, "workerinput"):
+            session.config.pluginmanager.register(self._summary)
+        if self._settings.mode != "replay" or self._settings.trial:
+            self._services.run_folder = _run_folder(session.config)
         # xdist's controller needed the variables for its conftest files. Workers have their own.
         if session.config.pluginmanager.has_plugin("dsession"):
             self._stop()
@@ -90,7 +93,7 @@ class Runner:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["wiretape_notes"] = str(self._fixtures.notes_folder)
+        node.workerinput["wiretape_run_folder"] = self._services.run_folder
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
@@ -106,8 +109,8 @@ class Runner:
         # xdist calls this twice for a worker that was interrupted.
         told = getattr(node, "workeroutput", {}).pop("wiretape", None)
         if told:
-            self._outside.add(told["outside"])
-            self._changes.add(told["changes"])
+            self._outside.calls += told["outside"]
+            self._services.notes += told["notes"]
             self._unused_names.update(told["unused"])
             self._late_requests.update(told["late"])
             self._lost_proxy |= told["lost_proxy"]
@@ -124,8 +127,8 @@ class Runner:
         output = getattr(config, "workeroutput", None)
         if output is not None:
             output["wiretape"] = {
-                "outside": self._outside.rows(),
-                "changes": self._changes.rows,
+                "outside": self._outside.calls,
+                "notes": self._services.notes,
                 "unused": list(self._unused_names),
                 "late": list(self._late_requests),
                 "lost_proxy": self._proxy.has_ended(),
@@ -146,17 +149,13 @@ class Runner:
         fixture_problems = "\n".join(problem.with_advice() for problem in self._fixtures.problems)
         unused_colour = "red" if self._settings.unused == "fail" else "yellow"
         for section in (
-            Section(self._unused_title, sorted(self._unused_names), unused_colour),
-            *self._changes.sections(),
-            *self._outside.sections(),
-            Section("FAILED: fixtures", fixture_problems.splitlines(), "red"),
-            Section("FAILED: a test ended the run", self._hidden_by_exit, "red"),
-            Section(_LATE_REQUESTS, sorted(self._late_requests), "red"),
-            Section("FAILED: the proxy", [_LOST_PROXY] if self._lost_proxy else [], "red"),
+            SummarySection(self._unused_title, sorted(self._unused_names), unused_colour),
+            SummarySection("FAILED: fixtures", fixture_problems.splitlines(), "red"),
+            SummarySection("FAILED: a test ended the run", self._hidden_by_exit, "red"),
+            SummarySection(_LATE_REQUESTS, sorted(self._late_requests), "red"),
+            SummarySection("FAILED: the proxy", [_LOST_PROXY] if self._lost_proxy else [], "red"),
         ):
             section.write(terminalreporter)
-        if line := self._changes.stale_line():
-            terminalreporter.line(line, yellow=True)
 
     def _deal_with_unused(self, session: pytest.Session, folder: Path) -> None:
         if self._settings.unused == "fail":
@@ -191,10 +190,10 @@ def _fail_run(session: pytest.Session) -> None:
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
-def _notes_folder(config: pytest.Config) -> Path:
+def _run_folder(config: pytest.Config) -> str:
     """Return a folder that xdist's controller and workers share for this run."""
-    if given := getattr(config, "workerinput", {}).get("wiretape_notes"):
-        return Path(given)
+    if given := getattr(config, "workerinput", {}).get("wiretape_run_folder"):
+        return given
     folder = tempfile.mkdtemp(prefix="wiretape-pytest-")
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
-    return Path(folder)
+    return folder

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 
-class Seal:
+class PytestSeal:
     def __init__(self, config: pytest.Config, variables: dict[str, str], port: int) -> None:
         """Change `variables`, which come from the proxy, to what this process is to set."""
         how = json.loads(variables.pop("WIRETAPE_SEAL"))

@@ -4,16 +4,27 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-from . import OUTSIDE_CHOICES, RECORD_MODES, UNUSED_CHOICES
+from . import LIVE_CHOICES, OUTSIDE_CHOICES, RECORD_MODES, UNUSED_CHOICES
 
 OFFLINE_MODES = ("replay", "accept")
+FLAGS = {
+    "record": "--wiretape-record-mode=once",
+    "accept": "--wiretape-accept",
+    "update": "--wiretape-record-mode=failed",
+    "refresh": "--wiretape-record-mode=stale",
+    "rewrite": "--wiretape-record-mode=rewrite",
+    "keep_failed": "--wiretape-keep-failed",
+    "keep_going": "--wiretape-keep-going",
+}
+"""How the program's advice is to spell each thing that a user can ask for."""
 
 
 @dataclass(frozen=True)
-class Settings:
+class PluginSettings:
     mode: str
     """The control API's name for the mode."""
     keep_failed: bool
@@ -24,14 +35,30 @@ class Settings:
     timeout: float
     program: str
     """The `wiretape` program that the user named. Empty if they named none."""
+    live: str = "all"
+    results: str | None = None
+    keep_going: bool | None = None
+    """Either is `None` if it is left to wiretape's own settings."""
+    trial: dict[str, Any] | None = None
+    """The models to try and how, as the program takes them."""
+
+    @property
+    def needs_real_keys(self) -> bool:
+        if self.trial:  # Another server gets none of the agent's keys.
+            return not all("@http" in model for model in self.trial["models"])
+        return self.mode not in OFFLINE_MODES
 
 
-def read_settings(config: pytest.Config) -> Settings:
+def read_settings(config: pytest.Config) -> PluginSettings:
     """Read the settings, and raise `pytest.UsageError` for one that is wrong."""
     flags = config.known_args_namespace
-    return Settings(
-        mode=_mode(config),
+    return PluginSettings(
+        mode="replay" if flags.wiretape_model else _mode(config),
+        trial=_trial(config),
+        live=_choice(config, "wiretape_live", LIVE_CHOICES),
         keep_failed=flags.wiretape_keep_failed,
+        results=flags.wiretape_results,
+        keep_going=flags.wiretape_keep_going,
         contract=_contract(config),
         outside=_choice(config, "wiretape_outside", OUTSIDE_CHOICES),
         unused=_choice(config, "wiretape_unused", UNUSED_CHOICES),
@@ -51,6 +78,26 @@ def _mode(config: pytest.Config) -> str:
             f"--wiretape-record-mode={flags.wiretape_record_mode}. Pass one of them."
         )
     return "accept"
+
+
+def _trial(config: pytest.Config) -> dict[str, Any] | None:
+    flags, folder = config.known_args_namespace, config.invocation_params.dir
+    if not flags.wiretape_model:
+        for name in ("repeats", "max_cost", "output", "report"):
+            if getattr(flags, f"wiretape_{name}") is not None:
+                raise pytest.UsageError(
+                    f"--wiretape-{name.replace('_', '-')} needs --wiretape-model"
+                )
+        return None
+    if flags.wiretape_accept or flags.wiretape_record_mode not in (None, "none"):
+        raise pytest.UsageError("--wiretape-model changes no cassette, so it takes no record mode")
+    return {
+        "models": flags.wiretape_model,
+        "repeats": 10 if flags.wiretape_repeats is None else flags.wiretape_repeats,
+        "max_cost": flags.wiretape_max_cost,
+        "output": flags.wiretape_output and str(folder / flags.wiretape_output),
+        "reports": [str(folder / name) for name in flags.wiretape_report or ()],
+    }
 
 
 def _contract(config: pytest.Config) -> Path | None:

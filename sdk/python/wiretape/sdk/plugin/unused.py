@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from .paths import Options, cassette_of, options_of, safe_name
+from .paths import MarkerOptions, cassette_of, options_of, safe_name
 from .vcr_tests import has_vcr_marker, imported_name
 
 _MOST_CANDIDATES = 50
@@ -87,7 +87,7 @@ class UnusedCassettes:
 
     def _claimed(self) -> Iterator[Path]:
         for item in self._items:
-            yield cassette_of(item, Options())
+            yield cassette_of(item, MarkerOptions())
             with suppress(TypeError):
                 yield Path(os.path.normpath(cassette_of(item, options_of(item))))
 

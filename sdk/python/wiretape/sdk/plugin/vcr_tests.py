@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from .importing import after_import
-from .summary import printable
+from .printing import printable
 
 # Where each base URL leads if the user has not set it. `traffic/routes.py` has the same addresses.
 DEFAULT_BASE_URLS = {

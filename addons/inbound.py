@@ -1,0 +1,82 @@
+"""Makes each request of a service's client a call, and points it at the service."""
+
+import time
+
+from mitmproxy import http
+
+from ..mitm.call import (
+    OF_THE_HANDSHAKE,
+    is_upgrade,
+    set_call,
+    stored_headers,
+    stored_trailers,
+    target_of,
+    text_headers,
+    whole_response,
+)
+from ..session.call import AgentCall
+from ..session.connections import address
+from ..session.session import ActiveSession
+from ..traffic.cassette.model import Request, Response, parse_body
+from ..traffic.errors import LimitError
+from ..traffic.inbound import Inbound
+from ..traffic.limits import TOO_LARGE
+from ..traffic.wire import compression
+
+_IS_LATE = "wiretape.late"
+_STOPPING = Response(
+    503, (("content-type", "text/plain"), ("retry-after", "1")), b"wiretape: it is stopping\n"
+)
+
+
+class InboundCalls:
+    def __init__(self, active: ActiveSession, inbound: Inbound) -> None:
+        self._active, self._inbound = active, inbound
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        live, service = flow.request, self._inbound
+        live.data.scheme = service.url.partition(":")[0].encode()
+        live.data.host, live.data.port = service.service_host, service.service_port
+        flow.metadata[_IS_LATE] = self._active.is_stopping
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        if flow.response:
+            return
+        if flow.metadata[_IS_LATE] and not flow.request.stream:  # It came on a kept connection.
+            flow.response = whole_response(_STOPPING)
+            flow.response.headers["connection"] = "close"
+            return
+        live, session = flow.request, self._active.session
+        url = self._url_of(live)
+        raw = live.raw_content or b""
+        try:
+            if live.stream:  # mitmproxy has passed it on already, for its size.
+                raise LimitError(TOO_LARGE)
+            body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
+        except LimitError as error:  # The service may make more of it.
+            if not session.plan.settings.side_traffic(Request(live.method, url)):
+                session.mode.lose_call(f"{address(Request(live.method, url))}: {error}")
+            return
+        headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
+        if is_upgrade(live):
+            url = "ws" + url.removeprefix("http")
+            headers = stored_headers(live.headers, OF_THE_HANDSHAKE)
+        if live.host_header:  # A service may check it, or build links from it.
+            headers = (("host", live.host_header), *headers)
+        request = Request(live.method, url, headers, parse_body(body), None, stored_trailers(live))
+        age = max(time.time() - live.timestamp_start, 0)
+        set_call(flow, AgentCall(session, request, age=age, is_inbound=True))
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        """Pass a response on as it comes, also one that is not recorded."""
+        if flow.response and flow.response.status_code != 101:
+            flow.response.stream = True
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        """Report a request that mitmproxy refused for its size, as it does for a single file."""
+        if flow.error and flow.error.msg.startswith("Request body exceeds"):
+            request = Request(flow.request.method, self._url_of(flow.request))
+            self._active.session.report_unreadable(request, f"is refused, as {TOO_LARGE}")
+
+    def _url_of(self, live: http.Request) -> str:
+        return self._inbound.url + target_of(live)

@@ -1,0 +1,1 @@
+"""Answers that are not simply the recorded ones."""

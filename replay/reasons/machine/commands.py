@@ -1,0 +1,102 @@
+"""Tell which tool calls run a command or search the files, and what that says of their output."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ....traffic.providers.step import ToolCall
+from ....traffic.wire import walk
+
+type Order = Literal["any", "sorted", "fixed"]
+"""`sorted` is by name, which still leaves the machine to say how capitals and dots sort."""
+
+_SHELL_WORDS = {"bash", "shell", "sh", "zsh", "terminal", "cmd", "command", "commands"}
+_OTHER_WORDS = {"run", "exec", "execute", "local", "container", "in", "tool", "call", "sandbox"}
+_ARGUMENTS_WITH_A_COMMAND = {"command", "commands", "cmd", "script"}
+_GIVE_A_COMMANDS_OUTPUT = {"write_stdin", "BashOutput", "TaskOutput", "read_background_output"}
+_SEARCH_TOOLS = {
+    *("Grep", "Glob", "LS"),  # Claude Code.
+    *("grep_search", "search_file_content", "list_directory"),  # Gemini CLI.
+    *("grep", "glob", "grep_files"),  # opencode, Gemini CLI and Codex.
+}
+_KEEP_ORDER = {
+    *("cat", "head", "tail", "sed", "nl", "awk", "cut", "tr", "wc", "uniq", "tac", "diff", "jq"),
+    *("git", "echo", "printf", "seq", "pwd", "cd", "true", "which", "stat"),
+}
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""")
+_LISTS_IN_NO_ORDER = re.compile(r"\s-\w*[tUfSc]")
+_SEARCHES_FOLDERS = re.compile(r"\s-\w*[rR]|--recursive")
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str = ""
+    """Empty if the call does not hold it, as for a search tool."""
+
+    def runs(self, *programs: str) -> bool:
+        return any(_program(stage) in programs for each in self._pipelines for stage in each)
+
+    @property
+    def is_a_search(self) -> bool:
+        """Tell whether all its lines may be hits, with no heading or summary among them."""
+        return not self.text or self.runs("rg", "grep", "find", "fd", "ag", "ls", "du", "tar")
+
+    @property
+    def only_reads_history(self) -> bool:
+        programs = {_program(pipeline[0]) for pipeline in self._pipelines} - {"cd"}
+        return programs == {"git"} and not re.search(r"version|count-objects|\bgc\b", self.text)
+
+    @property
+    def order(self) -> Order:
+        """Tell how far the command itself settles the order of its lines."""
+        orders = {_order_of(pipeline) for pipeline in self._pipelines}
+        if not orders or "any" in orders:
+            return "any"
+        return "sorted" if "sorted" in orders else "fixed"
+
+    @property
+    def _pipelines(self) -> list[list[str]]:
+        unwrapped = re.sub(r"\A\S*sh -l?c ", "", self.text)
+        parts = re.split(r"&&|\|\||[;\n]", _QUOTED.sub("''", unwrapped))
+        return [part.split("|") for part in parts if part.strip()]
+
+
+def command_of(call: ToolCall) -> Command | None:
+    """Return `None` for any other tool. What an agent's own tool works out is its behaviour."""
+    name = call.name.rpartition("__")[2]  # An MCP tool has its server's name before its own.
+    if name in _SEARCH_TOOLS or name in _GIVE_A_COMMANDS_OUTPUT:
+        return Command()
+    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    if not words <= _SHELL_WORDS | _OTHER_WORDS:
+        return None
+    texts = [
+        text
+        for path, text in walk.texts(call.arguments)
+        if not _ARGUMENTS_WITH_A_COMMAND.isdisjoint(path)
+    ]
+    return Command(" ".join(texts)) if texts else None
+
+
+def _program(stage: str) -> str:
+    words = [word for word in stage.strip(" (").split() if "=" not in word]
+    return words[0].rpartition("/")[2] if words else ""
+
+
+def _order_of(pipeline: list[str]) -> Order:
+    """Go back from the last stage to the one that gave the lines their order."""
+    for stage in reversed(pipeline):
+        program = _program(stage)
+        if program == "sort":
+            # Sizes are the machine's, so an order by size is too.
+            return "any" if _program(pipeline[0]) == "du" else "sorted"
+        if program == "ls":
+            return "any" if _LISTS_IN_NO_ORDER.search(stage) else "sorted"
+        if program == "du" and re.search(r"\s-\w*s", stage) and "*" not in stage:
+            return "fixed"
+        if program == "rg" and "--sort" in stage:
+            return "fixed"
+        is_a_filter = program in ("grep", "egrep") and not _SEARCHES_FOLDERS.search(stage)
+        if program not in _KEEP_ORDER and not is_a_filter:
+            return "any"
+    # The shell sorts what a wildcard stands for.
+    return "sorted" if "*" in pipeline[0] else "fixed"

@@ -1,0 +1,76 @@
+"""Hold the files and the code that a run starts from against those of a recording."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from ...traffic.cassette import file_list
+from ...traffic.cassette.file_list import ListedFile
+from ...traffic.cassette.model import Header, Machine
+from .evidence import Evidence
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartingPoint(Evidence):
+    """The evidence of a run whose starting files were read. One may serve many cassettes."""
+
+    files: Callable[[], Sequence[ListedFile]]
+    """List them, or nothing if they are unknown."""
+    code_run_by: Callable[[str], set[str] | None]
+    """Give the digests of what a command runs from elsewhere, or `None` if that is unknown."""
+
+
+def held_against(header: Header, evidence: Evidence) -> Evidence:
+    """Fill in how the run's files and code differ from those of this recording."""
+    if not isinstance(evidence, StartingPoint) or not header.machine:
+        return evidence
+    recorded, code = file_list.unpacked(header.machine.files), set(header.machine.code)
+    if not recorded or not evidence.files():
+        return replace(evidence, changed_files=None)
+
+    @cache
+    def runs_changed_code(command: str) -> bool:
+        digests = evidence.code_run_by(command)
+        return digests is None or not digests <= code
+
+    changed = changed_files(recorded, evidence.files())
+    return replace(evidence, changed_files=changed, runs_changed_code=runs_changed_code)
+
+
+def changed_files(recorded: Sequence[ListedFile], live: Sequence[ListedFile]) -> tuple[str, ...]:
+    """List the paths that differ, are new or are gone. A masked name fits any that it may be."""
+    in_both = {f.path for f in recorded if f.has_digest} & {f.path for f in live if f.has_digest}
+
+    def counts(file: ListedFile) -> bool:
+        return file.has_digest and (not file.is_ignored or file.path in in_both)
+
+    old = [(file.path, file.digest) for file in filter(counts, recorded)]
+    new = {(file.path, file.digest) for file in filter(counts, live)}
+    changed = {path for path, digest in new if digest == file_list.UNKNOWN}
+    gone, added = [each for each in old if each not in new], sorted(new.difference(old))
+    for path, digest in gone:
+        twin = next((each for each in added if each[1] == digest and _may_be(path, each[0])), None)
+        if twin:
+            added.remove(twin)
+        else:
+            changed.add(path)
+    return tuple(sorted(changed | {path for path, _ in added}))
+
+
+def with_digests_of(recorded: Machine, live: Sequence[ListedFile]) -> Machine:
+    """Let a recording start from today's files. A file that has not changed keeps its time."""
+    old = file_list.unpacked(recorded.files)
+    changed = set(changed_files(old, live)) if old and live else set[str]()
+    if not changed:
+        return recorded
+    kept = [file for file in old if file.path not in changed]
+    new = [replace(file, time=None) for file in live if file.path in changed]
+    return replace(recorded, files=file_list.packed([*kept, *new]))
+
+
+def _may_be(masked: str, path: str) -> bool:
+    from ...traffic.redaction.stand_ins import ANY_MARK  # noqa: PLC0415 (slow to load)
+
+    parts = re.split(ANY_MARK, masked)
+    return len(parts) > 1 and bool(re.fullmatch(".+".join(map(re.escape, parts)), path))

@@ -1,0 +1,1 @@
+"""Makes a new cassette or new rules from a recording: `accept`, `fork` and `calibrate`."""

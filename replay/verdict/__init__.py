@@ -1,0 +1,1 @@
+"""What a replay found: its findings, their causes, and how each is put into words."""

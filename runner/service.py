@@ -1,0 +1,70 @@
+"""Runs an agent that is a service: waits for its port, plays its clients, and stops it."""
+
+import asyncio
+import re
+import time
+
+from ..proxy.port import Port
+from ..session.inbound.driver import Driver
+from ..session.session import ActiveSession
+from ..traffic.errors import WiretapeError
+from ..traffic.text import first_few
+from .launching import Launch
+from .service_ports import service_ports
+from .spec import Agent
+from .surroundings.listeners import listener_on
+
+_LONGEST_START = 60
+"""Seconds."""
+_POLL = 0.02
+
+
+def drive(launch: Launch, port: Port, active: ActiveSession) -> None:
+    """Send the recorded requests, and then stop the service, unless it has ended by itself."""
+    assert launch.child
+    assert isinstance(launch.agent, Agent)
+    child, checks = launch.child, active.session.replayer.inbound
+    deadline = time.monotonic() + (launch.agent.timeout or float("inf"))
+    ports = _live_ports(launch, service_ports(active.session.plan), deadline)
+    if isinstance(ports, str):
+        checks.why_not_sent = ports
+    else:
+        driving = port.engine.start(Driver(active, ports).run())
+        while not driving.done() and child.is_running() and time.monotonic() < deadline:
+            time.sleep(_POLL)
+        if not child.is_running():  # Let it see the connections break.
+            port.engine.run(asyncio.sleep(10 * _POLL))
+        if not driving.cancel():
+            driving.result()
+        checks.why_not_sent = "the service ended first"
+    child.stop(has_timed_out=time.monotonic() >= deadline)
+
+
+def _live_ports(launch: Launch, recorded: list[int], deadline: float) -> dict[int, int] | str:
+    """Wait until the service listens. Return its port for each recorded one, or else why not."""
+    assert launch.child
+    assert isinstance(launch.agent, Agent)
+    named = " ".join([*launch.agent.command, launch.environment.get("PORT", "")])
+    others = [int(n) for n in re.findall(r"\b\d{2,5}\b", named) if len(recorded) == 1]
+    deadline = min(deadline, time.monotonic() + _LONGEST_START)
+    while True:
+        live = {port: _first_of_the_run(launch, [port, *others]) for port in recorded}
+        missing = [port for port in recorded if live[port] is None]
+        if not missing:
+            return {port: live[port] or port for port in recorded}
+        if not launch.child.is_running() or time.monotonic() >= deadline:
+            break
+        time.sleep(_POLL)
+    where = f"port {first_few(missing)}"
+    if any(listener_on(launch.family, port) == "other" for port in missing):
+        raise WiretapeError(
+            f"another process listens on {where}, and wiretape sends requests only to the service "
+            "that it has started. Stop that process, or name a free port in the command."
+        )
+    if launch.child.is_running():
+        return f"the service did not listen on {where} within {_LONGEST_START} s"
+    return f"the service ended before it listened on {where}"
+
+
+def _first_of_the_run(launch: Launch, ports: list[int]) -> int | None:
+    return next((port for port in ports if listener_on(launch.family, port) == "run"), None)

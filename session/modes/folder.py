@@ -1,0 +1,71 @@
+"""The mode in which a service is recorded into a folder. Whatever fails, its calls go through."""
+
+import gc
+import secrets
+import sys
+from dataclasses import replace
+from typing import override
+
+from ...traffic.cassette.model import Closing, Request
+from ..connections import Link, address
+from ..finishing import RunEnd, SessionResult
+from ..folder_recorder import FolderRecorder
+from ..health import Health
+from ..plan import Plan, RunContext
+from ..seen import Seen
+from .base import BaseMode
+
+
+class FolderMode(BaseMode):
+    is_always_on = True
+
+    def __init__(self, plan: Plan, context: RunContext, seen: Seen) -> None:
+        super().__init__(plan, context, seen)
+        assert plan.path
+        assert plan.rotation
+        # Random, as containers share host names and process IDs.
+        self._health = self.health = Health(secrets.token_hex(6), context.warn)
+        self._recorder = self.recorder = FolderRecorder(
+            plan.path, plan.rotation, plan.settings, context, self._health, self._closing
+        )
+        _tune_for_a_long_run()
+
+    @override
+    def fail(self, reason: str) -> None:
+        self._health.error(self.redact(reason))
+
+    @override
+    def lose_call(self, reason: str) -> None:
+        self._health.lose(self.redact(reason))
+
+    @override
+    def report_unreadable(self, request: Request, reason: str) -> None:
+        if self._recorder.wants(request):
+            self.context.warn(self.redact(f"not recorded: {address(request)} {reason}"))
+
+    @override
+    def list_link(self, link: Link) -> None:
+        link = replace(link, pid=None, ip=None)  # Else the list would grow with each process.
+        if link.place == "elsewhere" and link not in self.seen.connections.links:
+            self.report_unreadable(link.request, link.cure)
+        super().list_link(link)
+
+    @override
+    def redact(self, text: str) -> str:
+        return self._recorder.redact(text)
+
+    @override
+    def finish(self, end: RunEnd) -> SessionResult:
+        self._recorder.close()
+        return replace(self._result(end), health=self._health)
+
+    def _closing(self) -> Closing:
+        closing = self.seen.connections.closing(None, is_sealed=not self.context.seal.unwatched)
+        return replace(closing, lookups=dict(closing.lookups))
+
+
+def _tune_for_a_long_run() -> None:
+    # mitmproxy's flows are cycles, and a command's own thresholds would keep thousands of them.
+    gc.set_threshold(10_000, 1, 1)
+    # The proxy's thread waits this long after each system call, while a segment is being mended.
+    sys.setswitchinterval(0.0005)

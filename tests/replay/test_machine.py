@@ -1,0 +1,275 @@
+"""The reason `machine`: what a command's output may differ in, and what it may not."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from harness.build import cassette, kinds, replay, request, response
+from harness.trace import asks, says, told, turn, user
+from wiretape.replay.reasons.evidence import Evidence
+from wiretape.traffic.cassette.model import Machine
+
+PROJECT_LINES = {'VERSION = "1.4.2"', "1.4.2", "TIMEOUT = 30s"}
+LAPTOP = Machine(folder=("/Users/dana/shop",), home=("/Users/dana",), system=("darwin",))
+RUNNER = Machine(folder=("/home/ci/work/shop",), home=("/home/ci",), system=("linux",))
+SAME_FILES = Evidence(RUNNER, changed_files=(), has_line=PROJECT_LINES.__contains__)
+
+
+def after(command, output, tool="bash", then="Done."):
+    history = [user("Look."), asks(**{tool: {"command": command}}), told(tool, output)]
+    return turn("Be brief.", history, says(then))
+
+
+def judged(command, recorded, live, evidence=SAME_FILES, tool="bash", then="Done.", **settings):
+    run = cassette(after(command, recorded, tool, then), machine=LAPTOP)
+    return replay(run, after(command, live, tool)[0], evidence=evidence, **settings)
+
+
+# Each has a command, its recorded output, the same on another machine, and a real change.
+OUTPUTS = {
+    "version": ("python -V", "Python 3.12.1", "Python 3.13.0", "PyPy 3.13.0"),
+    "pinned version": ("tool --version", "1.4.2", "1.5.0", "1.5.0 beta"),
+    "system": ("make", "on darwin, 2 built", "on linux, 2 built", "on linux, 3 built"),
+    "duration": ("make", "12 checks in 0.31s", "12 checks in 1m 3s", "13 checks in 0.31s"),
+    "age": ("git log", "a1 2 days ago Fix", "a1 3 weeks ago Fix", "a1 3 weeks ago Add"),
+    "date": (
+        "git show",
+        "Date:   Tue Mar 3 09:01:02 2026 -1100\n 2 files changed",
+        "Date:   Wed Dec 30 23:59:10 2026 +1400\n 2 files changed",
+        "Date:   Wed Dec 30 23:59:10 2026 +1400\n 3 files changed",
+    ),
+    "line and column": (
+        "lint",
+        "a.py:12:30 at 10:01",
+        "a.py:12:30 at 11:15",
+        "a.py:12:31 at 10:01",
+    ),
+    "size": ("build", "app.js 1.2 MB, 4 files", "app.js 998 kB, 4 files", "app.js 1.2 MB, 5 files"),
+    "du": ("du -s a b", "16\ta\n8\tb", "4\ta\n0\tb", "4\ta\n0\tc"),
+    "BSD wc": ("wc -l a b", "      12 a\n     130 b", " 12 a\n130 b", " 13 a\n130 b"),
+    "ls": (
+        "ls -l",
+        "total 8\n-rw-r--r--@ 1 dana  staff  385 Mar  3  2025 a.db",
+        "total 12\n-rw-rw-r-- 1 ci ci 4096 Dec 27 06:36 a.db",
+        "total 12\n-rwxrwxr-x 1 ci ci 4096 Dec 27 06:36 a.db",
+    ),
+    "collation": ("ls", "README\na.py\nb.py", "a.py\nb.py\nREADME", "b.py\na.py\nREADME"),
+    "hash": (
+        "make",
+        "built 3fa9c1d for 1234567",
+        "built e80b51c for 1234567",
+        "built 3fa9c1d for 7654321",
+    ),
+    "process": ("app & echo $!", "4121\nExit code 12", "877\nExit code 12", "877\nExit code 13"),
+    "interpreter": (
+        "which python",
+        "/opt/homebrew/bin/python3.12",
+        "/usr/local/bin/python3.13",
+        "/usr/local/bin/pypy",
+    ),
+    "library": (
+        "python a.py",
+        'File "/usr/lib/python3.12/json/decoder.py", line 353\nFile "a.py", line 3',
+        'File "/opt/py/lib/python3.13/json/decoder.py", line 360\nFile "a.py", line 3',
+        'File "/opt/py/lib/python3.13/json/decoder.py", line 360\nFile "a.py", line 4',
+    ),
+    "underlining": (
+        "python -c 'f(1)'",
+        '  File "<string>", line 1\n  File "a.py", line 3, in f\n    g(\nKeyError: 1',
+        '  File "<string>", line 1\n    f(1)\n    ~^^^\n'
+        '  File "a.py", line 3, in f\n    g(\n    ~^\n        x)\nKeyError: 1',
+        '  File "<string>", line 1\n  File "a.py", line 3, in f\n    h(\nKeyError: 1',
+    ),
+    "Python's own frames": (
+        "python a.py",
+        'Traceback:\n  File "/usr/lib/python3.12/a.py", line 5, in run\n    go()\nKeyError: 1',
+        'Traceback:\n  File "/usr/lib/python3.13/a.py", line 7, in _run\n    do()\n'
+        '  File "<frozen os>", line 9, in get\nKeyError: 1',
+        'Traceback:\n  File "/usr/lib/python3.13/a.py", line 7, in _run\n    do()\nKeyError: 2',
+    ),
+    "both": (
+        "python -c 'f(1)'",
+        '  File "<string>", line 1\n  File "/usr/lib/python3.12/a.py", line 5\n    go()\nKeyError',
+        '  File "<string>", line 1\n    f(1)\n  File "/usr/lib/python3.13/a.py", line 7\nKeyError',
+        '  File "<string>", line 2\n    f(1)\n  File "/usr/lib/python3.13/a.py", line 7\nKeyError',
+    ),
+    "Node's own frames": (
+        "node a.js",
+        "Error: x\n    at f (a.js:1:2)\n    at Module.load (node:internal/loader:10:3)",
+        "Error: x\n    at f (a.js:1:2)\n    at g (node:internal/loader:7:1)\n    at node:main:2:1",
+        "Error: x\n    at f (a.js:2:2)\n    at Module.load (node:internal/loader:10:3)",
+    ),
+    "uname": (
+        "uname -a; nproc",
+        "Darwin mac 24.1.0 arm64\n8",
+        "Linux ci 6.8.0 #1 SMP\n8",
+        "Linux ci 6.8.0\n4",
+    ),
+    "jobs": ("run-all", "a is done\nb is done", "b is done\na is done", "b is done\na is dead"),
+    "inode": ("ls -li", "7 -rw-r--r-- a", "3517251 -rw-r--r-- a", "3517251 -rw-r--r-- b"),
+    "folder": ("pwd; time x", "/Users/dana/shop 1s", "/home/ci/work/shop 2s", "/srv/shop 2s"),
+    "search": ("rg -n x", "a:1:x\nb:2:x\n", "b:2:x\na:1:x\n", "b:2:x\na:2:x\n"),
+    "search with a line lost": ("find .", "./a\n./b\n./c", "./c\n./a\n./b", "./c\n./a"),
+    "search with a line twice": ("find .", "a\nb\nb", "b\na\nb", "b\na\na"),
+    "moved paths": (
+        "find $PWD",
+        "/Users/dana/shop/a1\n/Users/dana/shop/a2",
+        "/home/ci/work/shop/a2\n/home/ci/work/shop/a1",
+        "/home/ci/work/shop/a3\n/home/ci/work/shop/a1",
+    ),
+    "groups": (
+        "rg --heading x",
+        "a:\n  Line 1: x\n\nb:\n  Line 2: x",
+        "b:\n  Line 2: x\n\na:\n  Line 1: x",
+        "b:\n  Line 1: x\n\na:\n  Line 2: x",
+    ),
+    "groups, of which one ends in a line that was cut short": (
+        "rg --heading x",
+        "a:\n  Line 1: x\n\n\nb:\n  Line 2: x...",
+        "b:\n  Line 2: x...\n\na:\n  Line 1: x\n",
+        "b:\n  Line 2: x...\na:\n  Line 1: x\n",
+    ),
+    "verdicts": ("check", "a\nok\nb\nFAIL", "b\nFAIL\na\nok", "a\nFAIL\nb\nok"),
+    "a heading whose ID happens to have no digit": (
+        "rg --files",
+        "Chunk ID: 678204\nWall time: 0.1 seconds\nOutput:\na\nb\n",
+        "Chunk ID: abbddf\nWall time: 0.1 seconds\nOutput:\nb\na\n",
+        "Chunk ID: abbddf\nWall time: 0.1 seconds\nErrors:\nb\na\n",
+    ),
+    "a wrapper": (
+        "find .",
+        "Output: a\nb\nExit Code: 0",
+        "Output: b\na\nExit Code: 0",
+        "Output: b\na\nExit Code: 1",
+    ),
+    "rewrapping": ("make", "took 1s and\nis done", "took 2s and\nis done", "took 2s\nand is done"),
+    "cutting": ("make", "took 1s\nwarning: old", "took 2s\nwarning: old", "took 2s\nwarning"),
+}
+
+
+@pytest.mark.parametrize(("command", "recorded", "same", "changed"), OUTPUTS.values(), ids=OUTPUTS)
+def test_output_may_differ_by_the_machine_and_no_more(command, recorded, same, changed):
+    green = judged(command, recorded, same)
+    assert green["verdict"] == "match"
+    assert "machine" in {each["reason"] for each in green["tolerated"]}
+    assert kinds(judged(command, recorded, changed)) == [("changed", 1)]
+
+
+@pytest.mark.parametrize(
+    ("command", "recorded", "live"),
+    [
+        ("cat notes", "first\nsecond", "second\nfirst"),
+        ("git log --oneline | head", "a1 Add\nb2 Fix", "b2 Fix\na1 Add"),
+        ("find . | sort", "./a\n./b", "./b\n./a"),
+        ("git log --oneline", "94d2721 v8.0.3\n7de7205 v8.0.2", "7de7205 v8.0.2\n94d2721 v8.0.3"),
+        ("git log --oneline", "94d2721 Release 8.0.3", "94d2721 Release 8.0.4"),
+        ("pytest -q", "... [100%]\n3 passed in 0.1s", "3 passed in 0.1s\n... [100%]"),
+        ("pytest", "===== 3 passed in 0.1s =====", "===== 3 passed in 0.1s =="),
+        ("du -s a b", "8\ta\n4\tb", "4\tb\n8\ta"),
+        ("rg -n x", "a.py:1:x\na.py:2:x", "a.py:2:x\na.py:1:x"),
+        ("cat VERSION", "1.4.2", "1.4.3"),
+        ("grep -rn VERSION .", 'a.py:3:VERSION = "1.4.3"', 'a.py:3:VERSION = "1.4.2"'),
+        ("git diff", "+TIMEOUT = 30s", "+TIMEOUT = 60s"),
+        ("price", "total: 3.14", "total: 3.15"),
+        ("dig", "10.1.2.3", "10.1.2.4"),
+        ("python a.py", "if x:\n    y", "if x:\n  y"),
+    ],
+)
+def test_sorted_lines_quoted_lines_and_plain_numbers_may_not_differ(command, recorded, live):
+    assert kinds(judged(command, recorded, live)) == [("changed", 1)]
+
+
+@pytest.mark.parametrize(
+    "without",
+    [
+        {"evidence": replace(SAME_FILES, changed_files=None)},
+        {"evidence": replace(SAME_FILES, changed_files=("a.py",))},
+        {"evidence": replace(SAME_FILES, runs_changed_code=lambda command: command == "make")},
+        {"tool": "estimate_delivery"},
+        {"tool": "run_sql_command"},
+        {"exact": True},
+    ],
+)
+def test_nothing_passes_without_the_whole_evidence(without):
+    assert judged("make", "in 5 min", "in 9 min")["verdict"] == "match"
+    assert kinds(judged("make", "in 5 min", "in 9 min", **without)) == [("changed", 1)]
+
+
+def test_finding_has_the_command_the_changed_lines_and_the_files_that_differ():
+    evidence = replace(SAME_FILES, changed_files=("cart.py",))
+    report = judged(
+        "rg total", "a:total\nb:total=1\nc:total", "c:total\na:total\nb:total=2", evidence
+    )
+    [finding] = report["findings"]
+    [difference] = finding["differences"]
+    assert (difference["call"], finding["changed_files"]) == ("bash: rg total", ["cart.py"])
+    assert difference["lines"] == {"recorded": ["b:total=1"], "actual": ["b:total=2"]}
+
+
+def test_reply_gets_the_live_process_and_path_but_keeps_another_number():
+    then = "kill 4121; /opt/a/bin/node; there are 4121 rows"
+    report = judged("start", "pid 4121 /opt/a/bin/node", "pid 877 /usr/bin/node", then=then)
+    assert "kill 877; /usr/bin/node; there are 4121 rows" in report["replies"][0]
+
+
+ENDINGS = [
+    ("a.py\n3 passed in 1s", "b.py, c.py\n3 passed in 9s", "b.py\n1 failed, 2 passed in 1s"),
+    ("Exit code 1\nboom", "Exit code 1\nbang", "Exit code 2\nboom"),
+    ("# pass 4\n# fail 0", "slow\n# pass 4\n# fail 0", "# pass 3\n# fail 1"),
+    ("Ran 2 tests\n\nOK", "..\nRan 2 tests\n\nOK", "Ran 2 tests\n\nFAILED (errors=1)"),
+    ("ok  \tshop\t1s", "go: fetching\nok  \tshop\t1s", "FAIL\tshop\t1s"),
+    ("line 1", "line 2", "Error: no such file"),
+    (
+        '{"out": [1], "exit_code": 0}',
+        '{"out": [1, 2], "exit_code": 0}',
+        '{"out": [1], "exit_code": 1}',
+    ),
+    ('{"rows": 1}', '{"rows": 2, "more": "x"}', '{"rows": 1, "error": "gone"}'),
+]
+
+
+@pytest.mark.parametrize(("recorded", "same", "changed"), ENDINGS)
+def test_verdicts_compare_only_how_each_call_ended(recorded, same, changed):
+    options = {"evidence": Evidence(), "tool": "any_tool", "results": "verdicts"}
+    green = judged("x", recorded, same, **options)
+    assert (green["verdict"], green["tolerated"][-1]["reason"]) == ("match", "results")
+    assert "only the error flag" in green["notes"][0]
+    assert kinds(judged("x", recorded, changed, **options)) == [("changed", 1)]
+
+
+@pytest.mark.parametrize("results", ["text", "verdicts"])
+def test_call_and_the_id_that_its_result_names_always_count(results):
+    run = cassette(after("ls", "a"))
+    assert kinds(replay(run, after("rm", "a")[0], results=results)) == [("changed", 1)]
+    other = turn("Be brief.", [user("Look."), asks(bash={"command": "ls"}), told("x", "a")], 200)
+    assert kinds(replay(run, other[0], results=results)) == [("changed", 1)]
+
+
+def test_each_of_two_whole_calls_in_a_stream_gets_the_live_folder():
+    def event(name):
+        call = {"name": "read_file", "args": {"file_path": f"/Users/dana/shop/{name}"}}
+        candidate = {"content": {"parts": [{"functionCall": call}]}}
+        return f"data: {json.dumps({'candidates': [candidate]})}\n\n"
+
+    run = cassette((request(), response(event("a.js") + event("b.js"))), machine=LAPTOP)
+    [reply] = replay(run, request(), evidence=SAME_FILES)["replies"]
+    assert (reply.count("/home/ci/work/shop/"), "dana" in reply) == (2, False)
+
+
+def test_parallel_results_in_another_order_are_each_judged_by_their_own_call():
+    def turn_with(*results):
+        calls = asks(bash={"command": "make"}, measure={"path": "a"})
+        return turn("Be brief.", [user("Look."), calls, *results], says("Done."))
+
+    def swapped(measured, made):
+        run = cassette(turn_with(told("bash", "took 1s"), told("measure", "2 kB")), machine=LAPTOP)
+        live = turn_with(told("measure", measured), told("bash", made))
+        return replay(run, live[0], evidence=SAME_FILES)
+
+    def calls_named(report):
+        return [each["call"] for finding in report["findings"] for each in finding["differences"]]
+
+    assert swapped("2 kB", "took 5s")["verdict"] == "match"
+    assert calls_named(swapped("3 kB", "took 1s")) == ['measure: {"path":"a"}']
+    assert calls_named(swapped("2 kB", "failed")) == ["bash: make"]

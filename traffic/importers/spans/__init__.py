@@ -1,0 +1,7 @@
+"""Reads OpenTelemetry spans.
+
+`reader.py` is the way in. `otlp.py` and `otlp_protobuf.py` read the file. `genai.py` and
+`openinference.py` each read a `ModelCall` in one convention, and `repeats.py` drops the spans that
+tell of the same call. `tool_calls.py` finds the calls of tools, and `switches.py` knows how each
+instrumentation is told to keep the content.
+"""

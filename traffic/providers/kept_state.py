@@ -1,0 +1,30 @@
+"""Tell whether a call to a model leans on what its provider keeps between calls."""
+
+from ..cassette.model import Request
+from ..wire import walk
+from .model_input import names_a_stored_object
+from .provider import ApiRequest
+from .shapes import string
+from .step import Prompt
+
+
+def leans_on_kept_state(request: Request, prompt: Prompt) -> bool:
+    """Tell whether it names an earlier reply, a conversation, a file, a cache or the like."""
+    if prompt.previous_response_id or prompt.conversation or prompt.operation:
+        return True
+    for path, text in walk.texts(ApiRequest.of(request).body):
+        if path[-1:] == ("type",) and text == "item_reference":
+            return True
+        if path != ("model",) and names_a_stored_object(path):
+            return True
+    return False
+
+
+def replies_built_on(request: Request, prompt: Prompt) -> list[str]:
+    """List the IDs by which it goes on from earlier replies."""
+    asked = ApiRequest.of(request)
+    ids = [prompt.previous_response_id, string(asked.body, "container")]
+    ids.append(string(asked.body, "container", "id"))
+    if prompt.operation:
+        ids.append(asked.path.removesuffix("/cancel").rpartition("/")[2])
+    return [each for each in ids if each]

@@ -1,0 +1,1 @@
+"""Reading a recording that holds many users' conversations."""
