@@ -1,4 +1,7 @@
-"""Sends recorded traffic through the proxy that the client, or the user's environment, names."""
+"""Sends recorded traffic through the proxy that the client, or the user's environment, names.
+
+A call to loopback skips a proxy that is on another machine.
+"""
 
 from mitmproxy import connection, http
 from mitmproxy.net.http.url import hostport

@@ -2,6 +2,8 @@
 
 The ID is what the setting `conversation_from` names, else `X-Correlation-ID`, else the trace ID.
 Nothing here is a guess: an exchange that carries no ID has none.
+
+An ID that is a secret is stored as the start of its SHA-256.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Pairs tool calls with their results, and with the HTTP calls made in between."""
+"""Pairs tool calls with their results, and with the HTTP calls made in between.
+
+A tool that made no call takes the time between the two, which `stats` does not count.
+"""
 
 from urllib.parse import unquote_plus
 

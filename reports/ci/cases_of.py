@@ -1,4 +1,8 @@
-"""Turn each command's result into a group of cases."""
+"""Turn each command's result into a group of cases.
+
+A run that matches is the case `trajectory`, and the agent's `exit code` is one too. In `diff`, a
+changed state or outcome is the case `the run`.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

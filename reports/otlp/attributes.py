@@ -1,4 +1,8 @@
-"""Describes a node of the tree in the words of OpenTelemetry's GenAI and HTTP conventions."""
+"""Describes a node of the tree in the words of OpenTelemetry's GenAI and HTTP conventions.
+
+The host gives the provider's name, or else the API that was spoken does. A refused call has no
+finish reason, and an attachment is given as its kind alone.
+"""
 
 import json
 import re

@@ -1,4 +1,7 @@
-"""Names the values that differ between any two recordings, judging from one recording alone."""
+"""Names the values that differ between any two recordings, judging from one recording alone.
+
+They become `<uuid 1>`, `<id 1>`, `<temp 1>`, `<port>` and `<now>`. A computed time stays.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""The control API's routes under `cassettes/`, for a harness in any language."""
+"""The control API's routes under `cassettes/`, for a harness in any language.
+
+`check` leaves out the calls that were recorded after the point it is asked at. `fit` counts from
+the first call, and gives 0 for a cassette that cannot be read.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -2,6 +2,8 @@
 
 Installed programs belong to the machine, and what the run has made follows from the run. Neither
 counts. A digest holds no path but the last part, so it is the same wherever the code lies.
+
+The modules on PYTHONPATH, on NODE_PATH and in editable installs count too.
 """
 
 import glob

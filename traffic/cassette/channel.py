@@ -7,6 +7,9 @@
 
 The body is an event stream, with one event for each message. Only LF ends a line in it and nothing
 is escaped, so that any bytes fit and redaction sees them as they were sent.
+
+`event: binary` marks a binary frame, and `event: close` the end. A client's message has
+`frame=binary` in its query if it is binary, and `connection=N` from the second connection on.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,10 @@
 
 Each item is a digest, a space and a name. A name that ends in a slash is a folder's whole path, and
 the files after it are in that folder. In a workspace, a colon and a time follow the digest.
+
+A digest is 8 hex digits, of the content and the executable bit, or of a link's target. What git
+ignores has none, but for a small file of settings or code, which counts where both runs have it.
+`accept` keeps the list, as it changes no tool's result. `update` and `fork` store their own.
 """
 
 import re

@@ -10,6 +10,10 @@ response has the server's metadata as its headers and the status in its trailers
     head     the server sent its metadata
     (none)   a message from the server
     close    the server sent its trailers
+
+The opening request is empty if the client sent nothing, or waited for the server. Replay waits at
+each `client` event. With no `head`, the answer is trailers only. Binary metadata (`NAME-bin`) is
+stored as the text of such JSON, and `grpc-message` unescaped.
 """
 
 import base64

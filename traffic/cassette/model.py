@@ -1,4 +1,8 @@
-"""What a cassette holds. Times are seconds since the recording began; `None` is unknown."""
+"""What a cassette holds. Times are seconds since the recording began; `None` is unknown.
+
+No two moments have the same time, so times give the order. A stored header has `partial` until the
+recording is finished.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -180,7 +184,7 @@ class Machine:
     commits: tuple[str, ...] = ()
     """The latest ones, newest first, each as its hash and its subject."""
     constants: tuple[str, ...] = ()
-    """The IDs in the requests that were in the project's files or a variable at the start."""
+    """The IDs, ports, dates and zones that were in the project's files or a variable too."""
     files: tuple[str, ...] = ()
     """The files that the run started from, as `file_list.py` packs them."""
     code: tuple[str, ...] = ()
@@ -230,7 +234,7 @@ class Closing:
     exit_code: int | None = None
     duration: float | None = None
     credentials: tuple[str, ...] = ()
-    """The names of the environment variables whose values were seen in the traffic."""
+    """The variables whose values were in the traffic; `.env:NAME` for one from such a file."""
     sha256: str | None = field(default=None, compare=False)
     """The hash that the file states. Nothing has checked it."""
     lookups: dict[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])

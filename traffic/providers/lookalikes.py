@@ -2,6 +2,8 @@
 
 Such a call may have used tools and tokens that nobody counted. So the rules on tools, tokens and
 cost must say "unknown", where they would otherwise pass.
+
+A call that was refused, or that is free, does not count.
 """
 
 import re

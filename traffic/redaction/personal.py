@@ -1,4 +1,8 @@
-"""Find personal data in plain text, and in JSON that is still escaped."""
+"""Find personal data in plain text, and in JSON that is still escaped.
+
+A card is 14 to 16 digits. Digits with no spaces are no card if they are named as an ID or follow a
+slash. A home folder's name is no person's if it is `user`, `runner` or the like.
+"""
 
 import re
 from collections.abc import Iterator

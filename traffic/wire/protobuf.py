@@ -4,6 +4,12 @@
 
 The wire does not say whether a field holds text, a message or other bytes, so that is a guess. A
 wrong guess loses nothing: a reading is taken only if writing it gives the same bytes.
+
+    a varint                   a whole number
+    4 or 8 bytes               `float` or `double`; `fixed32` or `fixed64` if no likely number
+    other bytes                {"bytes": "ff00"}, or hex and text in turns as a list
+    a field several times      an array; after another field, its key is `1_2`, then `1_3`
+    a message of another kind  {"text": "…"} or {"bytes": "…"}
 """
 
 import re

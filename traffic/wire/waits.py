@@ -1,4 +1,7 @@
-"""Read how long a reply tells its client to wait, and write the same reply with no wait."""
+"""Read how long a reply tells its client to wait, and write the same reply with no wait.
+
+It may say so in a header such as `RateLimit`, a field such as `retryDelay`, or in words.
+"""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Finds the cassettes among files and folders, and pairs those of two folders by name."""
+"""Finds the cassettes among files and folders, and pairs those of two folders by name.
+
+A cassette is a `.jsonl` file at any depth, outside hidden folders and `node_modules`.
+"""
 
 import codecs
 import filecmp

@@ -3,6 +3,13 @@
 A call starts out with every turn that was under way on its replica. Each piece of evidence keeps
 those that it fits, and one that fits none of them is ignored. The call is given to a conversation
 only if no other is left. Otherwise it stays unassigned, and says whose it may be.
+
+This is the evidence:
+
+    a model's call  the user's message or ID in it; the reply that it carries on; its own reply,
+                    in the turn's response or in a later call
+    a tool's call   the arguments that a model has just asked for; the user's words or IDs; a
+                    result that only it got, and that a model was then told
 """
 
 import heapq

@@ -1,6 +1,8 @@
 """Decides whether a cassette holds several users' conversations, or one agent's run.
 
 An ordinary agent may send IDs too: a new one with each call, or a trace for each task in turn.
+
+IDs get branches of their own only if each covers several model calls, and they overlap in time.
 """
 
 import re

@@ -3,6 +3,9 @@
 A cassette belongs to one fixture, so it does not matter which tests are selected. The setup and
 the teardown have one each, so that other xdist workers can replay the setup as soon as one has
 recorded it. They must: all tests have to be recorded with the value that they will get on replay.
+
+It is recorded once a run for each value of its parameters, and saved unless its setup raised. A
+finding in the setup is an error of each test that uses it, and one in the teardown of the last.
 """
 
 import json

@@ -3,6 +3,8 @@
 The proxy cannot tell whose request it sees, so that is decided here. A thread belongs to the test
 that started it, and a pool's worker to the test that submitted its present job. Once that test has
 ended, whatever the thread sends to the proxy's port is refused at the socket.
+
+A test that leaves a thread running takes 0.1 s longer.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Finds the cassettes whose tests are gone."""
+"""Finds the cassettes whose tests are gone.
+
+A fixture's are unused once its module no longer uses it, and not when only a parameter is gone.
+"""
 
 import difflib
 import os
