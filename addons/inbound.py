@@ -1,27 +1,19 @@
 """Makes each request of a service's client a call, and points it at the service."""
 
 import time
+from dataclasses import replace
 
 from mitmproxy import http
 
-from ..mitm.call import (
-    OF_THE_HANDSHAKE,
-    is_upgrade,
-    set_call,
-    stored_headers,
-    stored_trailers,
-    target_of,
-    text_headers,
-    whole_response,
-)
+from ..mitm.call import set_call, target_of, whole_response
+from ..mitm.request import request_of
 from ..session.call import AgentCall
 from ..session.connections import address
 from ..session.session import ActiveSession
-from ..traffic.cassette.model import Request, Response, parse_body
+from ..traffic.cassette.model import Request, Response
 from ..traffic.errors import LimitError
 from ..traffic.inbound import Inbound
 from ..traffic.limits import TOO_LARGE
-from ..traffic.wire import compression
 
 _IS_LATE = "wiretape.late"
 _STOPPING = Response(
@@ -48,22 +40,14 @@ class InboundCalls:
             return
         live, session = flow.request, self._active.session
         url = self._url_of(live)
-        raw = live.raw_content or b""
         try:
-            if live.stream:  # mitmproxy has passed it on already, for its size.
-                raise LimitError(TOO_LARGE)
-            body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
+            request = request_of(live, url)
         except LimitError as error:  # The service may make more of it.
             if not session.plan.settings.side_traffic(Request(live.method, url)):
                 session.mode.lose_call(f"{address(Request(live.method, url))}: {error}")
             return
-        headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
-        if is_upgrade(live):
-            url = "ws" + url.removeprefix("http")
-            headers = stored_headers(live.headers, OF_THE_HANDSHAKE)
         if live.host_header:  # A service may check it, or build links from it.
-            headers = (("host", live.host_header), *headers)
-        request = Request(live.method, url, headers, parse_body(body), None, stored_trailers(live))
+            request = replace(request, headers=(("host", live.host_header), *request.headers))
         age = max(time.time() - live.timestamp_start, 0)
         set_call(flow, AgentCall(session, request, age=age, is_inbound=True))
 

@@ -9,29 +9,25 @@ from mitmproxy import http
 from mitmproxy.net.http.url import hostport, parse_authority
 
 from ..mitm.call import (
-    OF_THE_HANDSHAKE,
     address_of,
     call_of,
     is_own,
-    is_upgrade,
     session_of,
     set_call,
-    stored_headers,
-    stored_trailers,
     target_of,
     text_headers,
     whole_response,
 )
 from ..mitm.origin import current_client, current_origin
+from ..mitm.request import request_of
 from ..replay.answering import made_up
 from ..session.call import AgentCall
 from ..session.connections import address
 from ..session.session import ActiveSession, Session
 from ..traffic.cassette.model import Request, parse_body
 from ..traffic.errors import LimitError
-from ..traffic.limits import BODY_BYTES, TOO_LARGE
+from ..traffic.limits import TOO_LARGE
 from ..traffic.passing import passing_entry
-from ..traffic.wire import compression
 
 _LONGEST_HANDSHAKE = 1.0
 _TOO_LARGE = f"is refused, as {TOO_LARGE}"
@@ -79,13 +75,11 @@ class Route:
         url, route = f"{live.scheme}://{hostport(live.scheme, host, live.port)}{target}", None
         agent = text_headers(live).pop("x-wiretape-agent", None)
         parent = text_headers(live).pop("x-wiretape-parent", None)
+        parse = session.mode.playback.parsed if session.mode.playback else parse_body
         try:
             if is_own(live, self._port):
                 url, route = self._redirect(live, target, session)
-            raw = live.raw_content or b""
-            if len(raw) > BODY_BYTES:
-                raise LimitError(TOO_LARGE)
-            body = compression.inflate(raw, text_headers(live).get("content-encoding", ""))
+            request = request_of(live, url, route, parse)
         except (ValueError, LimitError) as error:
             if isinstance(error, LimitError) and session.mode.is_always_on:
                 request = Request(live.method, url)
@@ -99,13 +93,6 @@ class Route:
                 made_up.error("wiretape_error", f"wiretape: this request {reason}")
             )
             return
-        headers = stored_headers(live.headers, () if body is raw else ("content-encoding",))
-        if is_upgrade(live):
-            url = "ws" + url.removeprefix("http")
-            headers = stored_headers(live.headers, OF_THE_HANDSHAKE)
-        trailers = stored_trailers(live)
-        parse = session.mode.playback.parsed if session.mode.playback else parse_body
-        request = Request(live.method, url, headers, parse(body), route, trailers)
         is_late = session.has_ended or self._active.agent_has_ended
         if is_late and not passing_entry(self._passed, live.host, live.port):
             self._refuse_late(flow, request, session)

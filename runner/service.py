@@ -5,7 +5,6 @@ import re
 import time
 
 from ..proxy.port import Port
-from ..session.inbound.driver import Driver
 from ..session.session import ActiveSession
 from ..traffic.errors import WiretapeError
 from ..traffic.text import first_few
@@ -21,6 +20,8 @@ _POLL = 0.02
 
 def drive(launch: Launch, port: Port, active: ActiveSession) -> None:
     """Send the recorded requests, and then stop the service, unless it has ended by itself."""
+    from ..session.inbound.driver import Driver  # noqa: PLC0415 - most runs are of no service.
+
     assert launch.child
     assert isinstance(launch.agent, Agent)
     child, checks = launch.child, active.session.replayer.inbound

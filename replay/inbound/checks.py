@@ -93,6 +93,7 @@ class InboundChecks:
         ]
         self.messages = channel.messages_by_socket(exchanges) if self.indexes else {}
         """The client's messages on each WebSocket."""
+        self.socket_of = {index: socket for socket, sent in self.messages.items() for index in sent}
         self._sent_back = SentBack(exchanges)
         self._sent: set[int] = set()
         self._replies: dict[int, Reply] = {}
@@ -150,8 +151,7 @@ class InboundChecks:
     @property
     def last(self) -> int | None:
         """The last request that has a reply of its own."""
-        on_sockets = {index for each in self.messages.values() for index in each}
-        return max(set(self.to_send) - on_sockets, default=None)
+        return max(set(self.to_send).difference(self.socket_of), default=None)
 
     def outcome(self) -> Json:
         """Return the service's last reply, which is the run's result."""
@@ -175,8 +175,7 @@ class InboundChecks:
 
     def unfinished(self) -> list[Finding]:
         """Find the requests that were not sent, or whose reply was not waited for."""
-        on_sockets = {index for each in self.messages.values() for index in each}
-        done = self._replies.keys() | (self._sent & on_sockets)
+        done = self._replies.keys() | self._sent.intersection(self.socket_of)
         return [
             self._finding("missing", index, f"got no reply: {self.why_not_sent}")
             for index in self.to_send

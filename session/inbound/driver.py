@@ -41,7 +41,6 @@ class Driver:
         self._checks, self._exchanges = self._replayer.inbound, self._replayer.cassette.exchanges
         self._open: dict[int, tuple[Client, asyncio.Task[None]]] = {}
         self._credentials = ClientCredentials(session.plan, session.context.environment)
-        self._socket_of = {m: at for at, each in self._checks.messages.items() for m in each}
 
     async def run(self) -> None:
         try:
@@ -64,8 +63,8 @@ class Driver:
         request = self._checks.request(index)
         self._replayer.sent(index)
         self._gate.notify()
-        if index in self._socket_of:
-            client = self._open.get(self._socket_of[index], (None,))[0]
+        if index in self._checks.socket_of:
+            client = self._open.get(self._checks.socket_of[index], (None,))[0]
             if isinstance(client, SocketClient):
                 client.send(request)
             return

@@ -6,17 +6,17 @@ import sys
 from dataclasses import replace
 from typing import override
 
-from ...traffic.cassette.model import Closing, Request
-from ..connections import Link, address
+from ...traffic.cassette.model import Closing
+from ..connections import Link
 from ..finishing import RunEnd, SessionResult
 from ..folder_recorder import FolderRecorder
 from ..health import Health
 from ..plan import Plan, RunContext
 from ..seen import Seen
-from .base import BaseMode
+from .record import RecordingMode
 
 
-class FolderMode(BaseMode):
+class FolderMode(RecordingMode[FolderRecorder]):
     is_always_on = True
 
     def __init__(self, plan: Plan, context: RunContext, seen: Seen) -> None:
@@ -39,20 +39,9 @@ class FolderMode(BaseMode):
         self._health.lose(self.redact(reason))
 
     @override
-    def report_unreadable(self, request: Request, reason: str) -> None:
-        if self._recorder.wants(request):
-            self.context.warn(self.redact(f"not recorded: {address(request)} {reason}"))
-
-    @override
     def list_link(self, link: Link) -> None:
-        link = replace(link, pid=None, ip=None)  # Else the list would grow with each process.
-        if link.place == "elsewhere" and link not in self.seen.connections.links:
-            self.report_unreadable(link.request, link.cure)
-        super().list_link(link)
-
-    @override
-    def redact(self, text: str) -> str:
-        return self._recorder.redact(text)
+        # Else the list would grow with each process.
+        super().list_link(replace(link, pid=None, ip=None))
 
     @override
     def finish(self, end: RunEnd) -> SessionResult:

@@ -7,6 +7,7 @@ from ...replay.answering import made_up
 from ...traffic.cassette.files import files_event
 from ...traffic.cassette.model import Cassette, Closing, Header, Request
 from ...traffic.cassette.writer import CassetteWriter, OlderCassetteKept
+from ..base_recorder import BaseRecorder
 from ..connections import Link, address
 from ..finishing import RecordingFailed, RunEnd, SessionResult
 from ..live_calls import LiveCalls
@@ -20,7 +21,28 @@ from ..teardown import without_needless_mark
 from .base import BaseMode
 
 
-class RecordMode(BaseMode):
+class RecordingMode[R: BaseRecorder](BaseMode):
+    """What is the same for a file and for a folder."""
+
+    _recorder: R
+
+    @override
+    def report_unreadable(self, request: Request, reason: str) -> None:
+        if self._recorder.wants(request):
+            self.context.warn(self.redact(f"not recorded: {address(request)} {reason}"))
+
+    @override
+    def list_link(self, link: Link) -> None:
+        if link.place == "elsewhere" and link not in self.seen.connections.links:
+            self.report_unreadable(link.request, link.cure)
+        super().list_link(link)
+
+    @override
+    def redact(self, text: str) -> str:
+        return self._recorder.redact(text)
+
+
+class RecordMode(RecordingMode[Recorder]):
     def __init__(self, plan: Plan, context: RunContext, seen: Seen, writer: CassetteWriter) -> None:
         super().__init__(plan, context, seen)
         self._writer = writer
@@ -42,21 +64,6 @@ class RecordMode(BaseMode):
         if self.plan.vets_live_calls and self._recorder.wants(request):
             return self._go_live(request)
         return None
-
-    @override
-    def report_unreadable(self, request: Request, reason: str) -> None:
-        if self._recorder.wants(request):
-            self.context.warn(self.redact(f"not recorded: {address(request)} {reason}"))
-
-    @override
-    def list_link(self, link: Link) -> None:
-        if link.place == "elsewhere" and link not in self.seen.connections.links:
-            self.report_unreadable(link.request, link.cure)
-        super().list_link(link)
-
-    @override
-    def redact(self, text: str) -> str:
-        return self._recorder.redact(text)
 
     @override
     def finish(self, end: RunEnd) -> SessionResult:

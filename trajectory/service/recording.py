@@ -14,7 +14,7 @@ from ...traffic.errors import WiretapeError
 from ..build import CallReader, build_trajectory
 from ..model import Call, Trajectory, doubtful_by_conversation, grouped
 from ..review.folders import cassette_paths, refuse_empty
-from .splitting import is_of_a_service
+from .splitting import may_have_many_users
 
 UNASSIGNED = "unassigned"
 """Stands for a conversation's ID, to read the exchanges that belong to none."""
@@ -75,7 +75,7 @@ class Recording:
 
     @cached_property
     def _has_many_runs(self) -> bool:
-        if not is_of_a_service(self.cassette, self._settings):
+        if not may_have_many_users(self.cassette, self._settings):
             return False
         is_folder = any(exchange.replica for exchange in self.cassette.exchanges)
         return len(self._names) >= (1 if is_folder else 2)

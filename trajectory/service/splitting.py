@@ -17,7 +17,7 @@ from ..model import Call
 _TRACE_ID = re.compile(r"[0-9a-f]{32}")
 
 
-def is_of_a_service(cassette: Cassette, settings: Settings) -> bool:
+def may_have_many_users(cassette: Cassette, settings: Settings) -> bool:
     """Tell it from what was stated when it was recorded or read, and not from its traffic."""
     exchanges = cassette.exchanges
     stated = any(
@@ -35,7 +35,7 @@ def has_conversations(cassette: Cassette, calls: Sequence[Call], settings: Setti
     """Tell whether the calls of each ID are to be read apart from the others."""
     if any(call.turn or call.exchange.replica for call in calls):
         return True
-    if is_of_a_service(cassette, settings):
+    if may_have_many_users(cassette, settings):
         names = {call.conversation for call in calls}
         return None not in names or len(names) > 2
     return _ids_tell_users_apart(cassette, calls)
