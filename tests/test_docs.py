@@ -3,6 +3,7 @@
 import re
 import shutil
 import tomllib
+from dataclasses import fields
 
 import click
 import pytest
@@ -112,6 +113,12 @@ def test_quoted_settings_are_valid():
         assert texts
         for text in texts:
             assert validated(Settings, tomllib.loads(text), page) != Settings()
+
+
+def test_each_setting_is_on_its_page():
+    page = (ROOT / "docs/reference/settings.md").read_text()
+    keys = [field.metadata.get("alias", field.name) for field in fields(Settings)]
+    assert [key for key in keys if f"`{key}`" not in page] == []
 
 
 def test_flags_in_the_manual_and_in_the_program_are_the_same():
