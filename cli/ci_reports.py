@@ -1,4 +1,7 @@
-"""`--junit`, `--markdown` and `--github`. Its imports are late, as most runs ask for none."""
+"""`--junit`, `--markdown` and `--github`. Its imports are late, as most runs ask for none.
+
+Annotations go to stdout, or to stderr for a replay and with `--json`.
+"""
 
 import os
 from collections.abc import Callable, Generator, Iterable

@@ -1,4 +1,7 @@
-"""`record --repeat`: records the same agent many times, into one folder."""
+"""`record --repeat`: records the same agent many times, into one folder.
+
+The agents' output is not shown. With `--overwrite`, the numbers start from 1 again.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

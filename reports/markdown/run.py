@@ -1,4 +1,7 @@
-"""Write a whole run as Markdown: its totals, a table of its steps, and each step folded away."""
+"""Write a whole run as Markdown: its totals, a table of its steps, and each step folded away.
+
+Each step is cut to 200 lines of 2,000 characters. GitHub takes up to 1 MiB for a job's step.
+"""
 
 from collections.abc import Iterable, Iterator
 

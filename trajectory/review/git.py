@@ -1,4 +1,7 @@
-"""Pairs the cassettes of a git revision with those on disk now."""
+"""Pairs the cassettes of a git revision with those on disk now.
+
+An untracked cassette counts as added.
+"""
 
 import os
 import subprocess

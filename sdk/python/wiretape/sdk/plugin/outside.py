@@ -1,4 +1,7 @@
-"""Notes the calls made with no cassette in use, with the test or fixture that made them."""
+"""Notes the calls made with no cassette in use, with the test or fixture that made them.
+
+Those of an xdist worker that crashed are not counted.
+"""
 
 from .printing import printable
 from .proxy import ProxyProcess
