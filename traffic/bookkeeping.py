@@ -1,7 +1,8 @@
 """The request headers that a client keeps for itself, and that say nothing of what it asks for."""
 
-import re
 from functools import lru_cache
+
+from .wire.late_regex import late_regex
 
 TABLE = {
     "transport": (
@@ -30,8 +31,8 @@ TABLE = {
         "x-amz-security-token|openai-(organization|project)|x-goog-user-project|chatgpt-account-id",
     ),
 }
-_IS_BOOKKEEPING = re.compile("|".join(row for rows in TABLE.values() for row in rows))
-_OF_AN_OBJECT = re.compile(r"x-(amz|goog|ms)-meta-")
+_IS_BOOKKEEPING = late_regex("|".join(row for rows in TABLE.values() for row in rows))
+_OF_AN_OBJECT = late_regex(r"x-(amz|goog|ms)-meta-")
 """What follows is the user's own name, whatever it reads like."""
 
 

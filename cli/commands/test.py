@@ -1,15 +1,15 @@
+"""The CI reports and the page are slow to load, so they are imported only when asked for."""
+
 import time
 from contextlib import chdir
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ...replay.verdict.causes import SharedCause
 from ...replay.verdict.findings import Finding
-from ...reports.html.page import error_page
-from ...reports.html.suite import SuitePage
 from ...reports.terminal.findings import problem_lines, shared_lines
 from ...reports.terminal.style import unstyled
 from ...runner import advice, signals
@@ -23,8 +23,10 @@ from ..ci_reports import CiReports
 from ..output import check_output, print_json, write_output
 from ..progress import with_progress
 from ..views.suite import problems_json, tally_lines, verdicts_only_lines
-from ..views.suite_cases import SuiteCases
-from ..views.suite_page import add_to_page
+
+if TYPE_CHECKING:
+    from ...reports.html.suite import SuitePage
+    from ..views.suite_cases import SuiteCases
 
 
 @click.command("test")
@@ -49,31 +51,30 @@ def command(
     """
     began, tally = time.monotonic(), Tally()
     as_reported: list[Json] = []
-    page = SuitePage()
-    if html:  # An earlier run's page must not pass for this one's.
-        check_output(html)
-        write_output(html, error_page("test", "It did not finish. Its output says why."))
+    page = _begin_page(html) if html else None
     with reports.gathering("test", [html], err=as_json) as groups:
         suite = load_suite(timeout, **flags)
         runs = suite.chosen(names, shard)
         if not runs:
             raise WiretapeError(f"shard {shard[0]}/{shard[1]} is empty: there are too few runs")
-        cases = SuiteCases(suite.folder)
+        cases = _begin_cases(suite.folder) if reports.wanted else None
         with chdir(suite.folder):
             attempts = attempt_all(runs, offline_plan, jobs)
             for attempt in with_progress(attempts, len(runs), "replaying"):
                 problems = tally.add(attempt)
                 if as_json:
                     as_reported.append(_run_json(attempt, problems))
-                if reports.wanted:
+                if cases:
                     cases.add(attempt, problems)
-                if html:
+                if page:
+                    from ..views.suite_page import add_to_page
+
                     add_to_page(page, attempt, problems)
         signals.raise_if_signalled()
         shared = tally.problems.rarest_first()
-        if reports.wanted:
+        if cases:
             groups.append(cases.as_group(shared))
-    if html:
+    if html and page:
         *notes, _ = unstyled(tally_lines(tally, runs, 0))
         notes += unstyled(verdicts_only_lines(runs))
         write_output(html, page.written(shared, [n.removeprefix("wiretape: ") for n in notes]))
@@ -91,6 +92,22 @@ def command(
         click.echo()
     click.echo("\n".join(tally_lines(tally, runs, time.monotonic() - began)))
     return tally.exit_code
+
+
+def _begin_cases(folder: Path) -> "SuiteCases":
+    from ..views.suite_cases import SuiteCases
+
+    return SuiteCases(folder)
+
+
+def _begin_page(html: Path) -> "SuitePage":
+    """Replace an earlier run's page at once, so that it cannot pass for this one's."""
+    from ...reports.html.page import error_page
+    from ...reports.html.suite import SuitePage
+
+    check_output(html)
+    write_output(html, error_page("test", "It did not finish. Its output says why."))
+    return SuitePage()
 
 
 def _run_json(attempt: Attempt, problems: list[Finding]) -> Json:

@@ -8,6 +8,7 @@ from ..cassette import grpc
 from ..cassette.model import Exchange, Response, header
 from ..text import clip
 from ..wire import jsontree
+from ..wire.late_regex import late_regex
 from .decode import is_to_a_model
 from .events import events_of
 from .shapes import Object, as_text, at, error_in, items, obj, string
@@ -22,12 +23,12 @@ _KEYS_OF_AN_ANSWER = {
 }
 """For the APIs whose answer may hold no message, such as one that is still queued."""
 
-_PAGE = re.compile(rb"\A\W{0,16}<(!doctype html|html|head|body|meta|script)\b", re.IGNORECASE)
-_WORD_THAT_VARIES = re.compile(r"""\S*\d\S*|'[^']*'|"[^"]*"|`[^`]*`""")
+_PAGE = late_regex(rb"\A\W{0,16}<(!doctype html|html|head|body|meta|script)\b", re.IGNORECASE)
+_WORD_THAT_VARIES = late_regex(r"""\S*\d\S*|'[^']*'|"[^"]*"|`[^`]*`""")
 _ABOUT_THE_THING = (404, 409, 410, 422)
-_BAD_STATUS = re.compile(r"(?i)[45]\d\d|error|\w*denied|unauthori[sz]ed|forbidden")
-_BAD_KEY = re.compile(rb"API_KEY_INVALID|API key not valid|API key expired")
-_NO_SUCH_MODEL = re.compile(
+_BAD_STATUS = late_regex(r"(?i)[45]\d\d|error|\w*denied|unauthori[sz]ed|forbidden")
+_BAD_KEY = late_regex(rb"API_KEY_INVALID|API key not valid|API key expired")
+_NO_SUCH_MODEL = late_regex(
     rb"(?i)model_not_found|DeploymentNotFound|model identifier is invalid"
     rb"|(invalid|unknown) model|is not a valid model"
 )

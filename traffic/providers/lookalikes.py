@@ -10,16 +10,17 @@ import re
 
 from ..cassette import channel
 from ..cassette.model import Exchange, Request, Response
+from ..wire.late_regex import late_regex
 from .events import events_of
 from .provider import ApiRequest
 from .shapes import Object, at, items, string
 
-_FREE_PATH = re.compile(
+_FREE_PATH = late_regex(
     r"(count[-_]?tokens(:rawPredict)?|:computeTokens|/input_tokens|/(de)?tokenize|/tokenize-text"
     r"|/moderations|/client_secrets|/realtime/(transcription_)?sessions|/assistants)$",
     re.IGNORECASE,
 )
-_MODEL_PATH = re.compile(
+_MODEL_PATH = late_regex(
     r"""(
         /chat/completions | /v1/(messages/batches | completions) | /realtime/calls
       | /threads/([^/]+/)?runs(/[^/]+/submit_tool_outputs)?
@@ -32,12 +33,12 @@ _MODEL_PATH = re.compile(
     )$""",
     re.VERBOSE,
 )
-_MODEL_SOCKET = re.compile(r"BidiGenerate|/realtime$|/responses$|/convai/")
-_KEPT_FOR_A_MODEL = re.compile(r"/assistants(/[^/]+)?$|/threads/[^/]+/messages$|/cachedContents$")
+_MODEL_SOCKET = late_regex(r"BidiGenerate|/realtime$|/responses$|/convai/")
+_KEPT_FOR_A_MODEL = late_regex(r"/assistants(/[^/]+)?$|/threads/[^/]+/messages$|/cachedContents$")
 _MODEL_KEYS = ("model", "model_id", "modelId", "agent_id")
 _INPUT_KEYS = ("messages", "prompt", "input", "inputs", "contents", "document")
 _SETTING_KEYS = ("max_tokens", "temperature", "tools", "stream")
-_TOKEN_COUNT = re.compile(rb'"(?:prompt|input|completion|output|generated)_?[tT]oken')
+_TOKEN_COUNT = late_regex(rb'"(?:prompt|input|completion|output|generated)_?[tT]oken')
 _USAGE_KEYS = ("usage", "usageMetadata", "token_usage")
 
 

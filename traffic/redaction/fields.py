@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
+from ..wire.late_regex import late_regex
 from . import groups, literals, names, values
 
 type Span = tuple[int, int]
@@ -24,7 +25,7 @@ _ITEM = rf"(?=[\r\n\\]){_MARGIN}-[ ]"
 _TYPE = r"[&\w.\[\]]{1,30}(?:[ ]\|[ ]\w{1,30})?"
 
 # These patterns run on the text in lower case, where `?` stands for all that is not ASCII.
-_SEPARATOR = re.compile(
+_SEPARATOR = late_regex(
     rf"""(?P<suffix>{names.SUFFIX}|s)?(?:
         "\r\n\r\n(?P<part>[^\r\n]+)(?=\r\n--)                     # a multipart field
       | >(?P<element>[^<>]++)(?=</)                               # an XML element
@@ -41,37 +42,37 @@ _SEPARATOR = re.compile(
     )""",
     re.VERBOSE,
 )
-_OPENING = re.compile(r"""(?:[bru@](?=\\*["']))?(?P<escape>\\{0,31})(?P<quote>["'`])""")
-_SCHEME = re.compile(r"(?:basic|bearer|token|bot|key|api-?key|negotiate|ntlm|ssws) ")
-_CHANGES_TO = re.compile(rf"{_QUOTE} [-=]> ")
+_OPENING = late_regex(r"""(?:[bru@](?=\\*["']))?(?P<escape>\\{0,31})(?P<quote>["'`])""")
+_SCHEME = late_regex(r"(?:basic|bearer|token|bot|key|api-?key|negotiate|ntlm|ssws) ")
+_CHANGES_TO = late_regex(rf"{_QUOTE} [-=]> ")
 """Stands between the old value and the new one in a plan of changes."""
-_NEXT_ITEM = re.compile(rf"{_ITEM}(?:{_QUOTE})?")
-_COMMA = re.compile(r"(?:[\s,\d+?-]|\\{1,32}[nrt]){0,100}+")
-_COOKIE = re.compile(r"[\w.-]{1,80}=([\w.~+/=|%-]*+)(?:; ?)?")
-_IN_URL = re.compile(r"""(?:[^\s&"'\\<>#;,)?]|\?(?![\w.-]*+=)|\\{1,31}/)++""")
+_NEXT_ITEM = late_regex(rf"{_ITEM}(?:{_QUOTE})?")
+_COMMA = late_regex(r"(?:[\s,\d+?-]|\\{1,32}[nrt]){0,100}+")
+_COOKIE = late_regex(r"[\w.-]{1,80}=([\w.~+/=|%-]*+)(?:; ?)?")
+_IN_URL = late_regex(r"""(?:[^\s&"'\\<>#;,)?]|\?(?![\w.-]*+=)|\\{1,31}/)++""")
 _WORD_PART = r"""(?:
     [^\s"'`\\<;&,\x00-\x1f] | <(?!/) | \\{1,31}(?:/|u(?!00[01]|002[27])[0-9a-f]{4})
   | [;&,](?![a-z][\w ]{1,30}=|\w{1,30}:)     # unless the next field starts here
 )"""
-_WORD_START = re.compile(_WORD_PART + "{1,200}+", re.VERBOSE)
-_WORD_REST = re.compile(_WORD_PART + "*+", re.VERBOSE)
-_LINE_END = re.compile(r"""[ \t]{0,60}(?:[\r\n]|\\+[nr]|\Z|\\*"|(?<= )#)""")
-_LAST_WORD = re.compile(r"""[^\s"'\\]{6,200}+(?=[\r\n]|\\+[nr]|\Z)""")
-_CLOSING = {quote: re.compile(f"[{quote}\n]") for quote in "\"'`"}
-_ENDS_A_STRING = re.compile(r"\s|\\+[nrt]|[,:}\])]|[+.;] ")
-_JSON_NAME = re.compile(r'"[^"a-z]*:[^"a-z]*\Z')
-_JSON_SYNTAX = re.compile(r'"(?:\s|\\+[nrt])*+[,:}\]]')
+_WORD_START = late_regex(_WORD_PART + "{1,200}+", re.VERBOSE)
+_WORD_REST = late_regex(_WORD_PART + "*+", re.VERBOSE)
+_LINE_END = late_regex(r"""[ \t]{0,60}(?:[\r\n]|\\+[nr]|\Z|\\*"|(?<= )#)""")
+_LAST_WORD = late_regex(r"""[^\s"'\\]{6,200}+(?=[\r\n]|\\+[nr]|\Z)""")
+_CLOSING = {quote: late_regex(f"[{quote}\n]") for quote in "\"'`"}
+_ENDS_A_STRING = late_regex(r"\s|\\+[nrt]|[,:}\])]|[+.;] ")
+_JSON_NAME = late_regex(r'"[^"a-z]*:[^"a-z]*\Z')
+_JSON_SYNTAX = late_regex(r'"(?:\s|\\+[nrt])*+[,:}\]]')
 
 # These run on the few characters before a name.
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
-_ESCAPE_IN_NAME = re.compile(r"(?<=\\)(?:[nrt]|u[0-9a-f]{4})|(?<=[\[;])\d{0,3}[mK]")
-_WORDS_BEFORE = re.compile(r"(?:API|Secret|Access|Private|Master|Root|Unseal|Recovery) \Z")
+_ESCAPE_IN_NAME = late_regex(r"(?<=\\)(?:[nrt]|u[0-9a-f]{4})|(?<=[\[;])\d{0,3}[mK]")
+_WORDS_BEFORE = late_regex(r"(?:API|Secret|Access|Private|Master|Root|Unseal|Recovery) \Z")
 """With a capital, as a tool labels a value: "Secret Key: …"."""
 _AFTER_URL_MARK = ("?", "&", "#", "\\u0026")
-_STARTS_LINE = re.compile(r"(?:\A|[\n\"]|\\[nr])(?:[\s\d+>|:→#-]|\\+t)*+\Z")
-_LABEL = re.compile(r"""(?i)(?:(?:name|key)\\*["']?\s*[:=>]|variable)\s*\\*["']?\Z""")
-_COMMAND = re.compile(r"(?:\b|\\[nt])(?:ENV|setenv|set|login \S+) \Z")
-_FIRST_ARGUMENT = re.compile(r"""\w\( ?\\*["']\Z""")
+_STARTS_LINE = late_regex(r"(?:\A|[\n\"]|\\[nr])(?:[\s\d+>|:→#-]|\\+t)*+\Z")
+_LABEL = late_regex(r"""(?i)(?:(?:name|key)\\*["']?\s*[:=>]|variable)\s*\\*["']?\Z""")
+_COMMAND = late_regex(r"(?:\b|\\[nt])(?:ENV|setenv|set|login \S+) \Z")
+_FIRST_ARGUMENT = late_regex(r"""\w\( ?\\*["']\Z""")
 
 
 class _Name(NamedTuple):

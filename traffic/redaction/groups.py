@@ -6,27 +6,28 @@ The names in such a map say nothing, so only a value that looks random counts.
 import re
 from collections.abc import Iterator
 
+from ..wire.late_regex import late_regex
 from . import values
 
-_GROUP = re.compile(r"(?i)(?:api[_-]?keys|passwords|secrets|tokens|credentials)\Z")
-_KEYS = re.compile(
+_GROUP = late_regex(r"(?i)(?:api[_-]?keys|passwords|secrets|tokens|credentials)\Z")
+_KEYS = late_regex(
     r"(?i)(?:\A|access|secret|function|system|master|unseal|recovery|encryption|signing)[_-]?keys"
     r"(?:_(?:b64|base64|hex))?\Z|(?:recovery|backup)[_-]?codes\Z"
     r"|\A(?:env|environment|(?:environment_?)?variables)\Z"
 )
-_HOLDS_OTHER_THINGS = re.compile(r"(?i)\Akeys\Z|\Aenv|variables\Z")
-_LABEL = re.compile(r"(?i)(?:id|name|arn|sha|hash|digest|commit|version|path|file|ur[li])\Z")
+_HOLDS_OTHER_THINGS = late_regex(r"(?i)\Akeys\Z|\Aenv|variables\Z")
+_LABEL = late_regex(r"(?i)(?:id|name|arn|sha|hash|digest|commit|version|path|file|ur[li])\Z")
 """The members that say which secret it is, or where it is kept."""
 
 _QUOTE = r"""(?:\\{0,31}["'])"""
-_START = re.compile(
+_START = late_regex(
     rf"""{_QUOTE}?[ ]?[:=][ ]?\{{       # JSON, or a dictionary in code
        | \](?=[\r\n\\])                 # a table in TOML or INI
        | (?P<yaml>:)(?=[\r\n\\])
     """,
     re.VERBOSE,
 )
-_MEMBER = re.compile(
+_MEMBER = late_regex(
     rf"""(?P<margin>(?:[\s,+]|\\{{1,32}}[nrt]|\d{{1,6}}(?:\t|\\{{1,32}}t|\?)){{0,80}}+)
         {_QUOTE}?(?P<name>[\w.-]{{1,80}}+){_QUOTE}?[ ]{{0,30}}+[:=][ ]{{0,30}}+
         {_QUOTE}?(?P<value>[^\s"'\\,{{}}\[\]]++)(?<!:){_QUOTE}?

@@ -7,26 +7,27 @@ masked identifier is masked wherever else it occurs.
 
 import re
 
+from ..wire.late_regex import late_regex
 from . import names, values
 
-_ADDRESS = re.compile(r"[a-z][a-z0-9+]*:\\*/|arn:|urn:|projects/")
-_INTERPOLATED = re.compile(r"\$\{|\{\{|\{[a-z_][\w.]*[}\[(]|\{\}")
-_PASSPHRASE = re.compile(r"[a-z0-9]+(?: [a-z0-9]+){2,}")
-_SENTENCE = re.compile(r"\b(?:a|an|the|is|are|be|to|of|for|or|not|no|must|in|if|with)\b")
-_APPROVAL = re.compile(r"[A-Za-z_-]*+[A-Z\d_/.#-]{0,24}")
-_NAME_OF_A_SECRET = re.compile(r"(?:[a-z]+-)+(?:tls|certs?|creds|credentials|config|registry)")
+_ADDRESS = late_regex(r"[a-z][a-z0-9+]*:\\*/|arn:|urn:|projects/")
+_INTERPOLATED = late_regex(r"\$\{|\{\{|\{[a-z_][\w.]*[}\[(]|\{\}")
+_PASSPHRASE = late_regex(r"[a-z0-9]+(?: [a-z0-9]+){2,}")
+_SENTENCE = late_regex(r"\b(?:a|an|the|is|are|be|to|of|for|or|not|no|must|in|if|with)\b")
+_APPROVAL = late_regex(r"[A-Za-z_-]*+[A-Z\d_/.#-]{0,24}")
+_NAME_OF_A_SECRET = late_regex(r"(?:[a-z]+-)+(?:tls|certs?|creds|credentials|config|registry)")
 _SHORTEST = 4
 _MOST_WORDS = 8
 
 _NAME = r"[A-Za-z_$][\w$]*+"
 _PREFIX = r"(?:[-*&!@:$(\[{]|\.\.\.|\[\])*+"
-_CALL = re.compile(rf"{_PREFIX}(?:{_NAME}(?:[?!]?\.|::|->))*+{_NAME}(?:\?\.|!)?[(\[<{{]")
-_ATTRIBUTE = re.compile(rf"{_PREFIX}{_NAME}(?:(?:[?!]?\.|::|->|\|){_NAME})++[?!]?(?:[,;)}}].*)?")
-_VARIABLE = re.compile(rf"{_PREFIX}(?P<name>{_NAME})[?!]?(?:[,;)}}=].*)?")
-_TYPE = re.compile(
+_CALL = late_regex(rf"{_PREFIX}(?:{_NAME}(?:[?!]?\.|::|->))*+{_NAME}(?:\?\.|!)?[(\[<{{]")
+_ATTRIBUTE = late_regex(rf"{_PREFIX}{_NAME}(?:(?:[?!]?\.|::|->|\|){_NAME})++[?!]?(?:[,;)}}].*)?")
+_VARIABLE = late_regex(rf"{_PREFIX}(?P<name>{_NAME})[?!]?(?:[,;)}}=].*)?")
+_TYPE = late_regex(
     r"(?:Key|Token|Secret|Str|Bytes|Array|Types?|Field|String|Credentials?)\Z|\A[a-z]{1,3}\d\Z"
 )
-_PUNCTUATION = re.compile(r"[\W\d]{0,5}|[(\[{<=/].*|\d+(?:\.\d+)+")
+_PUNCTUATION = late_regex(r"[\W\d]{0,5}|[(\[{<=/].*|\d+(?:\.\d+)+")
 
 
 def is_secret_string(name: str, value: str) -> bool:

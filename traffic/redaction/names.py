@@ -4,11 +4,13 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from ..wire.late_regex import late_regex
+
 type NameKind = Literal["credential", "ambiguous", "remote"] | None
 """An `ambiguous` name, such as `token`, counts only with a value that looks like a secret. A
 `remote` one, such as `primaryKey`, counts only with one that looks like no hash or ID either."""
 
-_CREDENTIAL = re.compile(
+_CREDENTIAL = late_regex(
     r"(?:(?:api|app|secret|access|private|subscription|account|license|master|auth|preshared)key"
     r"|(?:access|refresh|id|auth|session|security|api|bearer|private|bot|subject|root)token"
     r"|secret(?:string|value|text)|(?:auth|authentication|key)string|keymaterial|passcode"
@@ -17,43 +19,43 @@ _CREDENTIAL = re.compile(
     r"|apikeys|passwords|(?:db|sql|smtp|mail|admin|root|redis|ftp|ssh|proxy|require|bind)(?:pass|pwd?)"
     r"|clientassertion|codeverifier|x(?:amz|goog)(?:signature|credential))$"
 )
-_AMBIGUOUS = re.compile(
+_AMBIGUOUS = late_regex(
     r"^(?:key|auth|sig|jwt|appid|assertion|cookie|pwd|pass)$|(?:token|credentials?)$"
     r"|(?:signing|encryption|client|service|admin|consumer|shared|hmac|jwt|webhook)key$|^setcookie$"
     r"|(?:application|unseal|recovery|certificate|root|write|ingest|integration|stream)key$"
     r"|secretid$|(?:salt|pepper)$|(?:otp|mfa|string)seed$|instrumentationkey$|^pw$"
     r"|(?:activation|recovery|registration)code$|^encrypt$"
 )
-_ANY_KEY = re.compile(r"[a-z](?:Key|[_. -][Kk]ey)$")
+_ANY_KEY = late_regex(r"[a-z](?:Key|[_. -][Kk]ey)$")
 # Keys that find or sort something, and keys that are made to be shown.
-_NO_SECRET_KEY = re.compile(
+_NO_SECRET_KEY = late_regex(
     r"(?:pub|public|publishable|site|host|gpg|ssh|cache|idempotency|dedup\w*|partition|sort|range"
     r"|row|hash|foreign|object|s3|file|routing|lookup|evaluated|start|next|kms)key$"
 )
 # Positions and counters that APIs call tokens. Masking one would hide a skipped page.
-_NOT_SECRET = re.compile(
+_NOT_SECRET = late_regex(
     r"(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|progress|resume"
     r"|idempotency|request|start|starting|stop|eos|bos|pad)token$"
 )
-_IDEMPOTENCY_TOKEN = re.compile(r"[cC]lientToken$")
+_IDEMPOTENCY_TOKEN = late_regex(r"[cC]lientToken$")
 """As AWS spells it. Vault's `client_token` is a credential."""
-_HOLDS_A_UUID = re.compile(
+_HOLDS_A_UUID = late_regex(
     r"secretid$|^token$|(?:client|acl|agent|deploy|vault|service)token$"
     r"|(?:instrumentation|application|client|service|admin|ingest|integration)key$"
 )
-_UPPER_PASSWORD = re.compile(r"[A-Z]_(?:PASS|PWD|PW)$")
-_UPPER_KEY = re.compile(r"_(?:KEY|AUTH|PAT)$")
-_HEADER = re.compile(r"(?:^|[-_])(?:key|token|auth|jwt|credentials?|signature)$")
-_ACCOUNT_HEADER = re.compile(r"(?:openai|anthropic)-(?:organization|project)(?:-id)?")
-_PLAIN_HEADER = re.compile(r"idempotency|sec-websocket|cache-key|partition-key")
-_VARIABLE = re.compile(r"(?i)_(?:token|pat|pass|pwd)$|(?:^|_)(?:secret|password|api_?key)_")
+_UPPER_PASSWORD = late_regex(r"[A-Z]_(?:PASS|PWD|PW)$")
+_UPPER_KEY = late_regex(r"_(?:KEY|AUTH|PAT)$")
+_HEADER = late_regex(r"(?:^|[-_])(?:key|token|auth|jwt|credentials?|signature)$")
+_ACCOUNT_HEADER = late_regex(r"(?:openai|anthropic)-(?:organization|project)(?:-id)?")
+_PLAIN_HEADER = late_regex(r"idempotency|sec-websocket|cache-key|partition-key")
+_VARIABLE = late_regex(r"(?i)_(?:token|pat|pass|pwd)$|(?:^|_)(?:secret|password|api_?key)_")
 
 SUFFIX = (
     r"_?\d{1,2}|[ ]\d{1,2}(?=:|$)"
     r"|[_-](?:base|data|prod|production|staging|dev|test|live|old|new|b64|base64)"
 )
 """What may follow a credential's name, as in `API_KEY_2` and `SECRET_KEY_BASE`."""
-_SUFFIX = re.compile(rf"(?i)(?:{SUFFIX})$")
+_SUFFIX = late_regex(rf"(?i)(?:{SUFFIX})$")
 
 WORD_ENDINGS = (
     *("key", "token", "secret", "password", "passwd", "passphrase", "authorization", "assertion"),

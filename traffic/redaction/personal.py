@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ..wire.late_regex import late_regex
 from .stand_ins import PLACEHOLDER
 
 type Kind = Literal["email", "card", "home"]
@@ -18,44 +19,44 @@ CARD_AS_NUMBER = 1111111111111111
 LIVE = 0
 """The number in the stand-in for a value that a replayed agent sent."""
 
-STAND_IN = re.compile(rf"{PLACEHOLDER}(?P<kind>email|card|home)\d+__|\b{CARD_AS_NUMBER}\b")
+STAND_IN = late_regex(rf"{PLACEHOLDER}(?P<kind>email|card|home)\d+__|\b{CARD_AS_NUMBER}\b")
 """It starts with the plain placeholder, so code that looks for redacted values finds it too."""
 
 _ESCAPE = r"\\+(?:u[0-9a-fA-F]{4}|[nrtbf])|%(?!2[Bb])[0-9A-F]{2}"
-_DOMAIN = re.compile(
+_DOMAIN = late_regex(
     r"(?:@|%40|\\u0040)(?:[^\W_][\w-]{0,62}\.){1,8}(?P<top>[a-z]{2,24}|[A-Z]{2,24}|[A-Z][a-z]{1,23})"
     r"(?![a-z])"
 )
 _LETTER = r"[A-Za-z0-9_À-ɏ]|\\+u00[c-fC-F][0-9a-fA-F]"
-_LOCAL_PART = re.compile(
+_LOCAL_PART = late_regex(
     rf"(?P<local>(?:{_LETTER})(?:{_LETTER}|[.+-]|%2[Bb]|'(?=\w))*+)(?<!\.)\\*\Z|{_ESCAPE}"
 )
-_NOT_A_PERSON = re.compile(r"(?i)git|(?:do-?not|no)[-_]?reply")
+_NOT_A_PERSON = late_regex(r"(?i)git|(?:do-?not|no)[-_]?reply")
 _FILE_TYPES = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "tgz"})
-_IN_URL = re.compile(r"""//[^\s/"'?#]*\Z""")
-_BINARY = re.compile("[\x01-\x08\udc80-\udcff]")
+_IN_URL = late_regex(r"""//[^\s/"'?#]*\Z""")
+_BINARY = late_regex("[\x01-\x08\udc80-\udcff]")
 
-_CARD_DIGITS = re.compile(
+_CARD_DIGITS = late_regex(
     r"[2-6]\d{3}(?:\d{10,12}|(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5}))"
     r"(?!\w|[.-]\d|-[0-9a-f]{4})",
     re.ASCII,
 )
-_CARD_PREFIX_AND_LENGTH = re.compile(
+_CARD_PREFIX_AND_LENGTH = late_regex(
     r"(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|6011|6[245]\d\d|35\d\d)\d{12}|3[47]\d{13}|3[068]\d{12}"
 )
-_JOINED = re.compile(r"(?a)(?:\w|\d\.|\w-)\Z")
-_AFTER_ESCAPE = re.compile(rf"(?:{_ESCAPE})\Z")
-_AFTER_ID = re.compile(r"(?:(?:\b|_)(?i:ids?|seed|trace|span|nonce)|[a-z]I[dD]s?)\W*\Z|/\Z")
-_AS_NUMBER = re.compile(r'"\s*:[\s\[]*\Z|[\[,]\s*\Z')
-_NUMBER_ENDS = re.compile(r"(?:\s|\\+n)*[,\]}]")
-_CARD_WORD = re.compile(r"(?i)card|(?<![a-z])(?:pan|cc)(?![a-z])")
+_JOINED = late_regex(r"(?a)(?:\w|\d\.|\w-)\Z")
+_AFTER_ESCAPE = late_regex(rf"(?:{_ESCAPE})\Z")
+_AFTER_ID = late_regex(r"(?:(?:\b|_)(?i:ids?|seed|trace|span|nonce)|[a-z]I[dD]s?)\W*\Z|/\Z")
+_AS_NUMBER = late_regex(r'"\s*:[\s\[]*\Z|[\[,]\s*\Z')
+_NUMBER_ENDS = late_regex(r"(?:\s|\\+n)*[,\]}]")
+_CARD_WORD = late_regex(r"(?i)card|(?<![a-z])(?:pan|cc)(?![a-z])")
 
 _NAME = r"(?:[\w-]|\\+u00[c-fC-F][0-9a-fA-F]|\.(?=\w))"
-_HOME = re.compile(
+_HOME = late_regex(
     rf"/(?:home|Users)\\*/(?P<unix>{_NAME}+)"
     rf"|:\\+[Uu]sers\\+(?P<windows>{_NAME}+(?: {_NAME}+(?=\\))?)"
 )
-_BEFORE_HOME = re.compile(r"(?:/mnt/[a-z]|/var|/usr|/export|(?<![\w.}-]))\\*\Z")
+_BEFORE_HOME = late_regex(r"(?:/mnt/[a-z]|/var|/usr|/export|(?<![\w.}-]))\\*\Z")
 _NO_PERSONS_NAME = frozenset({"user", "username", "runner", "shared", "public", "default"})
 
 

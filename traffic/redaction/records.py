@@ -5,13 +5,13 @@ of the record, by the heading of its column, or by the kind of document. Each ru
 map or list, and gives the paths from it to its secrets.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from ..wire.jsontree import Json, JsonPath, value_at
+from ..wire.late_regex import late_regex
 from ..wire.walk import children, with_value
 from . import groups, names, values
 from .fields import is_secret
@@ -21,23 +21,23 @@ type Record = dict[str, Json]
 REACH = 4
 """The longest path from a record to a secret that it tells of, lists and maps of values aside."""
 
-_VALUE = re.compile(r"value$|^(?:val|computed|raw|result|default|setting)$")
-_LABEL = re.compile(r"(?:name|key|label)$|^(?:id|variable|field|property|parameter|purpose)$")
-_FLAG = re.compile(r"(?:is)?(?:sensitive|secret|masked|secured?|concealed)")
-_SECRET_TYPE = re.compile(
+_VALUE = late_regex(r"value$|^(?:val|computed|raw|result|default|setting)$")
+_LABEL = late_regex(r"(?:name|key|label)$|^(?:id|variable|field|property|parameter|purpose)$")
+_FLAG = late_regex(r"(?:is)?(?:sensitive|secret|masked|secured?|concealed)")
+_SECRET_TYPE = late_regex(
     r"(?i)secure_?string|concealed|secret(?:_?text)?|password|sensitive|encrypted"
 )
-_ONLY_KEYS_HAVE = re.compile(
+_ONLY_KEYS_HAVE = late_regex(
     r"^(?:scopes?|permissions|acl|last4|revoked|stagekeys|keyname|keyid|apikey|lastused\w*)$"
 )
-_TELLS_WHERE = re.compile(
+_TELLS_WHERE = late_regex(
     r"(?i)(?:user(?:name)?|login|host(?:name)?|port|database|name|namespace|region|engine|type"
     r"|\.crt|\.pub)\Z"
 )
 """The members of a stored secret that say what it is for."""
-_BLOB = re.compile(r"secretbinary|plaintext|privatekeydata")
-_RESOURCE = re.compile(r"random_password|.*_secret_version|aws_ssm_parameter|.*_vault_secret")
-_ADDRESS_OF_A_SECRET = re.compile(r"\S*/secrets/[^\s/]+(?:/\S+)?")
+_BLOB = late_regex(r"secretbinary|plaintext|privatekeydata")
+_RESOURCE = late_regex(r"random_password|.*_secret_version|aws_ssm_parameter|.*_vault_secret")
+_ADDRESS_OF_A_SECRET = late_regex(r"\S*/secrets/[^\s/]+(?:/\S+)?")
 
 
 class SecretPath(NamedTuple):

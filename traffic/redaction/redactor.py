@@ -30,6 +30,7 @@ from ..wire import deltas, edits, forms, jsontree, protobuf, walk
 from ..wire.base64text import find_encoded
 from ..wire.edits import Edit, Spans
 from ..wire.jsontree import Json, value_at
+from ..wire.late_regex import late_regex
 from . import choices, cookies, logprobs, names, records
 from .authorship import Authorship
 from .documents import SecretSpan, find_in_documents, find_parts
@@ -43,14 +44,14 @@ from .values import decoded, has_random_part, is_distinctive, is_object_id, look
 _SHORTEST_SECRET = 8
 _MANY_NEW = 32
 _MOST_CHOICES = 5000
-SCHEME = re.compile(r"(?i)(bearer|basic|token|key|api-?key)(?: +(\S+)| *)")
+SCHEME = late_regex(r"(?i)(bearer|basic|token|key|api-?key)(?: +(\S+)| *)")
 """A header's value whose first word stays readable."""
-_NAMED_WORD = re.compile(r"(?s)([\w-]+)(=|: ?)(.*)")
-_FLAG = re.compile(r"""(--[\w-]+)([ =]["']?)([^\s"'$-][^\s"']*)""")
-_PROTOCOL = re.compile(r"[^\s,]+")
-_TOKEN_OF_A_CLIENT = re.compile(r"(?i)[?&](?:(?:access|auth)?_?token|auth|jwt|ticket)=([^&]{12,})")
+_NAMED_WORD = late_regex(r"(?s)([\w-]+)(=|: ?)(.*)")
+_FLAG = late_regex(r"""(--[\w-]+)([ =]["']?)([^\s"'$-][^\s"']*)""")
+_PROTOCOL = late_regex(r"[^\s,]+")
+_TOKEN_OF_A_CLIENT = late_regex(r"(?i)[?&](?:(?:access|auth)?_?token|auth|jwt|ticket)=([^&]{12,})")
 """A browser can give a WebSocket or an event stream its login in no other way."""
-_COOKIE = re.compile(r"([^;=]*+)=([^;]+)")
+_COOKIE = late_regex(r"([^;=]*+)=([^;]+)")
 
 
 class _RedactedItem(NamedTuple):

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 
 from ..wire.edits import occurrences
+from ..wire.late_regex import late_regex
 from . import values
 
-_NOUN = re.compile(
+_NOUN = late_regex(
     r"(?P<password>pass(?:word|phrase|code|wort)|pwd?|pin)|secret|token|key"
     r"|(?P<foreign>mot de passe|contrase.a|senha|wachtwoord)"
 )
@@ -25,25 +26,25 @@ _STARTS = (
     "senha ",
     "wachtwoord ",
 )
-_KIND_OF_KEY = re.compile(r"(?:api|access|secret|private|license|master|admin|recovery)[ -]\Z")
-_OWNER = re.compile(r"\b(?:my|our)(?: \w+)? \Z")
-_ENDS_A_WORD = re.compile(r"\s|:\r?\n|[.,](?:\s|\Z)|\Z")
-_REST = re.compile(r"(?:[^\n\"\\.!?;{}]|[.!?](?=\S)){0,100}+")
-_LINK = re.compile(r" (?:is|was|to|ist|est|es)(?: now)?:? |:\s{1,20}| = |\A ")
-_VALUE = re.compile(
+_KIND_OF_KEY = late_regex(r"(?:api|access|secret|private|license|master|admin|recovery)[ -]\Z")
+_OWNER = late_regex(r"\b(?:my|our)(?: \w+)? \Z")
+_ENDS_A_WORD = late_regex(r"\s|:\r?\n|[.,](?:\s|\Z)|\Z")
+_REST = late_regex(r"(?:[^\n\"\\.!?;{}]|[.!?](?=\S)){0,100}+")
+_LINK = late_regex(r" (?:is|was|to|ist|est|es)(?: now)?:? |:\s{1,20}| = |\A ")
+_VALUE = late_regex(
     r"""\**+(?:\\?(?P<quote>["'`])(?P<quoted>[^\s"'`\\]{4,200})\\?(?P=quote)
       | (?P<bare>[^\s"'`\\<]{4,200}+))""",
     re.VERBOSE,
 )
-_SAID_FIRST = re.compile(r"""(?<![^\s"'`])([^\s"'`\\]{6,}+)["'`]? (?:as|is) (?:the|my|your) \Z""")
-_OTHER_SUBJECT = re.compile(
+_SAID_FIRST = late_regex(r"""(?<![^\s"'`])([^\s"'`\\]{6,}+)["'`]? (?:as|is) (?:the|my|your) \Z""")
+_OTHER_SUBJECT = late_regex(
     r"\b(?:hash\w*|ids?|name|file|path|length|version|commit|fingerprint|digest|policy|field|type"
     r"|reset link|url|arn|prefix|and|but|or|see|error|code|request|ticket|sent)\b"
 )
-_THEN_ITS_VALUE = re.compile(
+_THEN_ITS_VALUE = late_regex(
     r"[.!:]?\s{1,20}(?:(?:the |its )?(?:new|generated|temporary|initial) value(?: is:?|:)|value:) +"
 )
-_DESCRIBES = re.compile(r"(?:ed|ing|ble|ent|ure|ous|ive|ate|ory|ary|ten|long|short|same)\Z")
+_DESCRIBES = late_regex(r"(?:ed|ing|ble|ent|ure|ous|ive|ate|ory|ary|ten|long|short|same)\Z")
 
 
 def find_in_sentences(text: str) -> Iterator[tuple[int, int]]:

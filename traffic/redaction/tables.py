@@ -3,33 +3,34 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from ..wire.late_regex import late_regex
 from .snippets import Snippet
 
 type Row = list[Snippet]
 
-_RULE = re.compile(r"[\s|+:=\u2500-\u257f-]+|-\[ RECORD.*")
-_BAR = re.compile(r"[|│┃║]")
-_BETWEEN_BARS = re.compile(r"(?:[^|│┃║]|(?<=\S)\|(?=\S))++")
-_BETWEEN_TIGHT_BARS = re.compile(r"(?:\A|(?<=\|))[^|]*+")
-_BETWEEN_GAPS = re.compile(r"\S++(?: \S++)*+")
+_RULE = late_regex(r"[\s|+:=\u2500-\u257f-]+|-\[ RECORD.*")
+_BAR = late_regex(r"[|│┃║]")
+_BETWEEN_BARS = late_regex(r"(?:[^|│┃║]|(?<=\S)\|(?=\S))++")
+_BETWEEN_TIGHT_BARS = late_regex(r"(?:\A|(?<=\|))[^|]*+")
+_BETWEEN_GAPS = late_regex(r"\S++(?: \S++)*+")
 _SEPARATED = {
-    mark: re.compile(rf'(?:\A|(?<={mark}))(?:"(?:[^"]|"")*+"|[^{mark}]*+)') for mark in "\t,;"
+    mark: late_regex(rf'(?:\A|(?<={mark}))(?:"(?:[^"]|"")*+"|[^{mark}]*+)') for mark in "\t,;"
 }
-_DIVIDER = re.compile(r'[|│┃║\t]|  |[,;]\S|\) "')
-_WORD = re.compile(r"[^\s,]\S*?(?=,?(?:\s|\Z))")
-_LOOSE_TABLE = re.compile(
+_DIVIDER = late_regex(r'[|│┃║\t]|  |[,;]\S|\) "')
+_WORD = late_regex(r"[^\s,]\S*?(?=,?(?:\s|\Z))")
+_LOOSE_TABLE = late_regex(
     r"(?m)^(?:[A-Z_]++(?: [A-Z_]++)++|\w++(?:, \w++)++|[\w ]++\r?\n-++ [- ]++)\r?(?:\n.++)++"
 )
-_HTML_PART = re.compile(r"<t[dh]\b[^<>]*+>(?:<\w[^<>]*+>)*+(?P<cell>[^<>]*+)|</tr>|</table>")
-_HEADING = re.compile(r"[\w #.()/-]{0,40}")
-_COLUMNS = re.compile(
+_HTML_PART = late_regex(r"<t[dh]\b[^<>]*+>(?:<\w[^<>]*+>)*+(?P<cell>[^<>]*+)|</tr>|</table>")
+_HEADING = late_regex(r"[\w #.()/-]{0,40}")
+_COLUMNS = late_regex(
     r"(?:(?P<copy>COPY)|INSERT INTO|insert into) [\w.`\"]{1,99} ?\((?P<names>[\w`\", ]{1,2000})\)"
     r"\s*(?:FROM stdin;\n|VALUES|values)"
 )
-_TUPLE = re.compile(r"[\s,]*+\(((?:'(?:[^'\\]|\\.)*+'|[^'()]|\([^()]{0,99}\))*+)\)")
-_SQL_VALUE = re.compile(r"(?:'(?:[^'\\]|\\.)*+'|\([^()]{0,99}\)|[^',])++")
-_TUPLE_OF_NAMES = re.compile(r"\('[\w -]{1,40}'(?:, ?'[\w -]{1,40}')++\)")
-_NUMBERED_ITEM = re.compile(r' *\d+\) (".*")')
+_TUPLE = late_regex(r"[\s,]*+\(((?:'(?:[^'\\]|\\.)*+'|[^'()]|\([^()]{0,99}\))*+)\)")
+_SQL_VALUE = late_regex(r"(?:'(?:[^'\\]|\\.)*+'|\([^()]{0,99}\)|[^',])++")
+_TUPLE_OF_NAMES = late_regex(r"\('[\w -]{1,40}'(?:, ?'[\w -]{1,40}')++\)")
+_NUMBERED_ITEM = late_regex(r' *\d+\) (".*")')
 
 
 def tables_in(lines: Sequence[Snippet]) -> Iterator[list[Row]]:

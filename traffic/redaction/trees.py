@@ -8,24 +8,25 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..wire.jsontree import Json
+from ..wire.late_regex import late_regex
 from .snippets import STRING, Snippet
 
 _DEEPEST = 40
 
-_OPENING = re.compile(r"""[{\[]\s*+(?:["'\[{]|\w++ ?[:=] )""")
-_TOKEN = re.compile(
+_OPENING = late_regex(r"""[{\[]\s*+(?:["'\[{]|\w++ ?[:=] )""")
+_TOKEN = late_regex(
     rf"""(?:(?P<string>{STRING})|(?P<word>[\w.+-]++))
         (?P<is_name>[ ]*+(?::|=>?))?
       | (?P<opens>[\[{{]) | [\]}}]
     """,
     re.VERBOSE,
 )
-_YAML_LINE = re.compile(
+_YAML_LINE = late_regex(
     r"""(?P<indent> *+)(?P<item>- ++)?(?:(?P<name>"[^"]*+"|[\w./-]++):(?: ++|\Z))?"""
 )
-_ATTRIBUTE = re.compile(r'\s([\w:-]++)="([^"<>]*+)"')
-_TAG = re.compile(rf"<\w++(?:\s*?{_ATTRIBUTE.pattern})++")
-_BLOCK = re.compile(r"[|>][+-]?")
+_ATTRIBUTE = late_regex(r'\s([\w:-]++)="([^"<>]*+)"')
+_TAG = late_regex(rf"<\w++(?:\s*?{_ATTRIBUTE.pattern})++")
+_BLOCK = late_regex(r"[|>][+-]?")
 
 type _Container = dict[str, Json] | list[Json]
 

@@ -3,14 +3,16 @@
 import base64
 import re
 
-_TOKEN = re.compile(r"[\w.~+/=|%-]{20,}", re.ASCII)
-_ADDRESS_IN_HEX = re.compile(r"0x[0-9a-fA-F]+")
-_RUN = re.compile(r"[A-Za-z0-9]+")
-_WORDS = re.compile(r"[A-Za-z_ -]+")
-_FILE = re.compile(r"\A(?:[.~]{0,2}/)?[a-z]{4,}/|\A[.~]{1,2}/|\.[a-z][a-z0-9]{1,6}\Z")
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_SPEAKABLE = re.compile(r"(?i)(?=.*[aeiouy])(?!.*[^aeiouy]{5})[a-z]{3,20}|\d{2,}")
-_REFERENCE = re.compile(
+from ..wire.late_regex import late_regex
+
+_TOKEN = late_regex(r"[\w.~+/=|%-]{20,}", re.ASCII)
+_ADDRESS_IN_HEX = late_regex(r"0x[0-9a-fA-F]+")
+_RUN = late_regex(r"[A-Za-z0-9]+")
+_WORDS = late_regex(r"[A-Za-z_ -]+")
+_FILE = late_regex(r"\A(?:[.~]{0,2}/)?[a-z]{4,}/|\A[.~]{1,2}/|\.[a-z][a-z0-9]{1,6}\Z")
+_PIECE = late_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_SPEAKABLE = late_regex(r"(?i)(?=.*[aeiouy])(?!.*[^aeiouy]{5})[a-z]{3,20}|\d{2,}")
+_REFERENCE = late_regex(
     r"""(?x)(?:Bearer[ ]|Basic[ ]|[Tt]oken[ ])?(?:
         \$?\{\{[^{}]+\}\} | [$\#%]\{[^{}]+\} | \$\([^()]+\) | <%.+%>     # templates and shells
       | \$[A-Z]+(?:_[A-Z0-9]+)* | %[A-Z_]+% | @[a-z_.]+@
@@ -19,10 +21,10 @@ _REFERENCE = re.compile(
       | (?i:your[ _-][a-z _-]+)
     )"""
 )
-_STARTS_REFERENCE = re.compile(
+_STARTS_REFERENCE = late_regex(
     r"\$?\{\{|[$#%]\{|\$\(|[{<]%|\$env:|\$(?:[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+|\d)\Z|%[a-z]\Z"
 )
-_BLANKED = re.compile(r"(?i)\*{3}|\.{3}|…|x{5}|•|redacted|\A(.)\1*\Z")
+_BLANKED = late_regex(r"(?i)\*{3}|\.{3}|…|x{5}|•|redacted|\A(.)\1*\Z")
 # Not "dummy": that is what CI holds in place of a secret, so it has to count as one.
 _TO_FILL_IN = frozenset({"your", "example", "placeholder", "fake", "here", "todo"})
 _NAME_WORDS = """
@@ -45,20 +47,20 @@ _REMARK_WORDS = """
     blank enter please forgot
 """
 _IN_REMARKS = frozenset(_REMARK_WORDS.split())
-_PLAIN_WORDS = re.compile(r"(?:(?:[A-Z]+|[A-Z]?[a-z']+|\d{1,3})(?:[ _.,:?-]+|\Z))++")
-_VERSION = re.compile(r"[v^~<>= ]{0,3}\d{1,4}(?:\.\d{1,4}){1,2}(?:-[a-z]+\.?\d*)?")
-_BLANK = re.compile(
+_PLAIN_WORDS = late_regex(r"(?:(?:[A-Z]+|[A-Z]?[a-z']+|\d{1,3})(?:[ _.,:?-]+|\Z))++")
+_VERSION = late_regex(r"[v^~<>= ]{0,3}\d{1,4}(?:\.\d{1,4}){1,2}(?:-[a-z]+\.?\d*)?")
+_BLANK = late_regex(
     r"(?i)(?:[a-z]{2,4}[_-]){0,2}\w{0,4}(?:\*{3,}|\.{3}|…|•{3,})\w{0,4}|x{5,}"
     r"|[\[<(](?:redacted|filtered|hidden)[\]>)]|redacted"
 )
-_PATH = re.compile(r"[.~]{0,2}/?[a-z_-]{2,}(?:/[a-z0-9_.-]+){2,}")
-_MIXED = re.compile(r"[A-Za-z]\d+[A-Za-z]+\d|\d[A-Za-z]+\d+[A-Za-z]")
-_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_HASH = re.compile(r"(?i)(?:[a-z]+\d*[-_])*(?:[0-9a-f]{32}|[0-9a-f]{40}|(?:[0-9a-f]{64}){1,2})")
-_OBJECT_ID = re.compile(r"[a-z]{2,5}_[A-Za-z0-9]{14,40}")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{6,}={0,2}")
-_PASSWORD = re.compile(r"(?=.*[A-Za-z])(?=.*(?:\d|[!@#$%^&*+?].*\w|\w!\Z))[!-~]{6,200}")
-_NO_PASSWORD = re.compile(
+_PATH = late_regex(r"[.~]{0,2}/?[a-z_-]{2,}(?:/[a-z0-9_.-]+){2,}")
+_MIXED = late_regex(r"[A-Za-z]\d+[A-Za-z]+\d|\d[A-Za-z]+\d+[A-Za-z]")
+_UUID = late_regex(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_HASH = late_regex(r"(?i)(?:[a-z]+\d*[-_])*(?:[0-9a-f]{32}|[0-9a-f]{40}|(?:[0-9a-f]{64}){1,2})")
+_OBJECT_ID = late_regex(r"[a-z]{2,5}_[A-Za-z0-9]{14,40}")
+_BASE64 = late_regex(r"[A-Za-z0-9+/]{6,}={0,2}")
+_PASSWORD = late_regex(r"(?=.*[A-Za-z])(?=.*(?:\d|[!@#$%^&*+?].*\w|\w!\Z))[!-~]{6,200}")
+_NO_PASSWORD = late_regex(
     r"""(?ix)(?:sha|md|argon|pbkdf|base|utf|aes|oauth|rsa|pkcs|ed|x|scram|hmac|u?int|iso|rfc|v
         |python|fido|erc|tls|win)[\d_-][\w.-]{0,9}                  # a standard
       | [a-z_.]+[(\[<].* | [a-z]+!                                 # code, or a word
@@ -68,17 +70,17 @@ _NO_PASSWORD = re.compile(
       | (?-i:[a-z]+\d?(?:[_.=][a-z]+\d?)+[,:]?)
     """
 )
-_WORD_FOR_A_SECRET = re.compile(
+_WORD_FOR_A_SECRET = late_regex(
     r"(?i)passwor[td]|kennwort|schl.ssel|mot de passe|\bcl[eé]f?\b|contrase.a|\bclave\b|\bsenha\b"
     r"|\bchave\b|\bchiave\b|wachtwoord|has.o\b|\bheslo|l.senord|passord|adgangskode|salasana"
     r"|jelsz.|.ifre\b|\bparol[aă]\b|kata sandi|m.t kh.u|\b(?:key|token|secret)\b"
 )
-_IN_A_SENTENCE = re.compile(
+_IN_A_SENTENCE = late_regex(
     r"(?i)\b(?:ist|sind|nicht|bitte|muss|ihr|est|doit|votre|pas|es|debe|su|não|deve|è|non|niet"
     r"|moet|jest|nie)\b"
 )
 """The small words that a message has in other languages, as `_IN_REMARKS` are in English."""
-_LABEL = re.compile(r"[¿¡]?[^\W\d_]+(?:[ '’,-]{1,2}[^\W\d_]+)*+(?P<stop> ?[?.:…!？。：]{1,3})?")
+_LABEL = late_regex(r"[¿¡]?[^\W\d_]+(?:[ '’,-]{1,2}[^\W\d_]+)*+(?P<stop> ?[?.:…!？。：]{1,3})?")
 
 
 def looks_secret(value: str) -> bool:

@@ -16,23 +16,24 @@ from itertools import accumulate
 from ..limits import MIB
 from . import eventstream, utf8
 from .edits import Edit, Finder, Spans
+from .late_regex import late_regex
 
 _BINARY_PIECE_BYTES = 4 * MIB
 
-_PIECE = re.compile(
+_PIECE = late_regex(
     r'"(?P<key>\w+)"\s*:\s*(?:"(?P<text>(?:[^"\\]++|\\.)*+)"|(?P<number>\d+))'
     r"|^data: ?+(?P<plain>[^{\[\r\n][^\r\n]*)",
     re.MULTILINE,
 )
-_WRAPPED = re.compile(rb'(?<="bytes":")[A-Za-z0-9+/=]+')
-_LINE = re.compile(r"[^\n\0]+")
+_WRAPPED = late_regex(rb'(?<="bytes":")[A-Za-z0-9+/=]+')
+_LINE = late_regex(r"[^\n\0]+")
 # Labels repeat whole in each event. Joining them would make up text that is not there.
 _LABELS = ("id", "type", "object", "model", "role", "name", "url", "p", "obfuscation")
 _LABEL_ENDINGS = ("_id", "Id", "fingerprint", "Version")
-_IN_A_DELTA = re.compile(r'"delta"\s*:|"done"\s*:\s*false|"candidates"\s*:')
-_WHOLE_ARGUMENTS = re.compile(r'"(?:args|arguments)"\s*:\s*\{[^\n\0]*')
+_IN_A_DELTA = late_regex(r'"delta"\s*:|"done"\s*:\s*false|"candidates"\s*:')
+_WHOLE_ARGUMENTS = late_regex(r'"(?:args|arguments)"\s*:\s*\{[^\n\0]*')
 """Gemini and Ollama send a call's arguments as one object, so its texts are no pieces."""
-_STREAM = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\[\s*\{|\{[^\n]*\}\s*[\n\0]\s*[{\0])")
+_STREAM = late_regex(r"\s*(?:data:|event:|id:|retry:|:|\[\s*\{|\{[^\n]*\}\s*[\n\0]\s*[{\0])")
 
 
 def rewrite(body: bytes, change: Callable[[str], str]) -> bytes:

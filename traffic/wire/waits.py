@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from email.utils import format_datetime, parsedate_to_datetime
 
 from . import utf8
+from .late_regex import late_regex
 
 type _Headers = tuple[tuple[str, str], ...]
 
@@ -20,26 +21,26 @@ _DURATION = rf"(?:{_NUMBER} ?{_UNIT})+"
 _SECONDS_IN = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
 _FIRST_EPOCH, _FIRST_EPOCH_IN_MS = 1e9, 1e12
 
-_WAIT_HEADER = re.compile(r"(?:^|-)(?:retry-(?:after|in|pushback)|poll-(?:after|interval))")
-_RESET_HEADER = re.compile(r"rate-?limit.*-reset")
-_REMAINING_HEADER = re.compile(r"rate-?limit.*-remaining")
-_IN_MS = re.compile(r"(?i)(?:ms|millis|milliseconds)$|^x-amz-retry-after$")
-_IN_RATELIMIT_HEADER = re.compile(rf"\b(?P<name>t|reset)=(?P<value>{_NUMBER})")
+_WAIT_HEADER = late_regex(r"(?:^|-)(?:retry-(?:after|in|pushback)|poll-(?:after|interval))")
+_RESET_HEADER = late_regex(r"rate-?limit.*-reset")
+_REMAINING_HEADER = late_regex(r"rate-?limit.*-remaining")
+_IN_MS = late_regex(r"(?i)(?:ms|millis|milliseconds)$|^x-amz-retry-after$")
+_IN_RATELIMIT_HEADER = late_regex(rf"\b(?P<name>t|reset)=(?P<value>{_NUMBER})")
 
 
 def _fields(names: str) -> re.Pattern[str]:
-    return re.compile(
+    return late_regex(
         rf'(?i)"(?P<name>{names})"\s*:\s*"?(?P<value>{_DURATION}|{_NUMBER})(?=["\s,}}])'
     )
 
 
 _IN_AN_ERROR = (
     _fields(r"retry[_-]?(?:after|delay|in)\w*|wait_?(?:time|sec|ms)\w*|backoff|estimated_time"),
-    re.compile(rf"(?i)(?P<name>)(?:again|retry|wait) (?:in |after |for )?(?P<value>{_DURATION})"),
+    late_regex(rf"(?i)(?P<name>)(?:again|retry|wait) (?:in |after |for )?(?P<value>{_DURATION})"),
 )
 _IN_A_SUCCESS = (_fields(r"(?:retry|poll)[_-]?(?:after|interval)\w*"),)
 _IN_A_DEVICE_LOGIN = (_fields("interval"),)
-_IN_AN_EVENT_STREAM = re.compile(r"(?m)(?:(?<=^retry: )|(?<=^retry:))\d{1,15}(?=\r?$)")
+_IN_AN_EVENT_STREAM = late_regex(r"(?m)(?:(?<=^retry: )|(?<=^retry:))\d{1,15}(?=\r?$)")
 _LONGEST_BODY = 16 * 1024
 
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from . import edits
 from .alignment import changed_blocks, changed_span
 from .edits import Edit
+from .late_regex import late_regex
 
-_SENTENCE = re.compile(r"[^.!?。\n]*[.!?。\n]+|[^.!?。\n]+")
+_SENTENCE = late_regex(r"[^.!?。\n]*[.!?。\n]+|[^.!?。\n]+")
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[^\W\u2e80-\u9fff]{1,40}|\s{1,40}|.")
+_WORD = late_regex(r"[^\W\u2e80-\u9fff]{1,40}|\s{1,40}|.")
 _LONGEST_ALIGNED = 500_000
 _MARGIN = 1000
 """How much unchanged text is read on each side, to find where a sentence or a word begins."""
