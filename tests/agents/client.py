@@ -3,12 +3,20 @@
 import json
 import os
 import selectors
+import ssl
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from http.client import HTTPConnection
 from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.request import HTTPSHandler, Request, build_opener
+
+
+@cache
+def opener(needs_roots):
+    """Loading the roots is a third of a short run, so plain HTTP goes without."""
+    context = None if needs_roots else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return build_opener(HTTPSHandler(context=context))
 
 
 def send(path, body=None, headers=None, method=None, timeout=30):
@@ -16,8 +24,9 @@ def send(path, body=None, headers=None, method=None, timeout=30):
     headers = headers or {}
     if body is not None and not isinstance(body, bytes):
         body, headers = json.dumps(body).encode(), {"content-type": "application/json"} | headers
+    request = Request(url, body, headers, method=method)
     try:
-        return urlopen(Request(url, body, headers, method=method), timeout=timeout)
+        return opener(request.type == "https").open(request, timeout=timeout)
     except HTTPError as error:
         return error
 
@@ -29,6 +38,8 @@ def call(*args, **kwargs):
 
 
 def parallel(function, items):
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(len(items)) as pool:
         return list(pool.map(function, items))
 

@@ -5,8 +5,11 @@ of its own, with its own folder, environment and streams. Tests of start-up, of 
 that set a variable which Python reads at its start, go the usual way.
 """
 
+import gc
+import importlib
 import json
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
@@ -17,6 +20,17 @@ from contextlib import ExitStack
 from functools import cache
 
 LONGEST_RUN = 90
+_LOADED_LATE = (
+    "pathspec",
+    "psutil",
+    "wiretape.cli.main",
+    "wiretape.cli.views.replay",
+    "wiretape.proxy.control.pipe",
+    "wiretape.runner.harness.workers",
+    "wiretape.runner.serving",
+    "wiretape.runner.surroundings.restoring",
+    "wiretape.runner.surroundings.starting_files",
+)
 
 
 def can_start(environment):
@@ -50,18 +64,29 @@ def _parent():
     return ours
 
 
-def _serve():
-    import gc
+def warm_up():
+    """Do once what each run would do first: import the commands, and compile their patterns."""
+    import wiretape.cli.commands
+    from wiretape.settings.model import Settings
+    from wiretape.traffic.validation import prepare_validation
+    from wiretape.traffic.wire.late_regex import _LateRegex
 
-    import wiretape.cli.commands.record
-    import wiretape.cli.commands.replay
-    import wiretape.cli.main
-    import wiretape.cli.views.replay
-    import wiretape.runner.serving
-    import wiretape.session.finishing  # noqa: F401
+    commands = wiretape.cli.commands
+    for module in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
+        importlib.import_module(module.name)
+    for name in _LOADED_LATE:
+        importlib.import_module(name)
+    prepare_validation(Settings)
+    for each in gc.get_objects():
+        if type(each) is _LateRegex:
+            each.search("" if isinstance(each.pattern, str) else b"")
+    gc.freeze()
+
+
+def _serve():
     from wiretape.cli.__main__ import run as run_command
 
-    gc.freeze()
+    warm_up()
     jobs = socket.socket(fileno=os.dup(0))
     while True:
         job, streams, _, _ = socket.recv_fds(jobs, 1 << 20, 3)
@@ -70,7 +95,7 @@ def _serve():
         if pid := os.fork():
             for stream in streams:
                 os.close(stream)
-            jobs.send(b"%d" % _wait(pid))
+            jobs.send(b"%d" % wait_for(pid))
             continue
         jobs.close()
         arguments, folder, environment = json.loads(job)
@@ -86,7 +111,7 @@ def _serve():
         run_command()
 
 
-def _wait(pid):
+def wait_for(pid):
     signal.signal(signal.SIGALRM, lambda *_: os.kill(pid, signal.SIGKILL))
     signal.alarm(LONGEST_RUN)
     status = os.waitpid(pid, 0)[1]

@@ -2,20 +2,19 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from harness import warm_start
-from harness.cli import Result
+from harness.cli import ROOT, Result
 from harness.pytest_suite import PYTEST, Suite
 
 
 @pytest.fixture(scope="session")
 def warm_pytest():
-    command = [sys.executable, "-P", Path(__file__).with_name("warm_pytest.py")]
+    command = [sys.executable, "-m", "harness.warm_pytest"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env={"PYTHONUTF8": "1"}, **pipes) as process:
+    with subprocess.Popen(command, cwd=ROOT / "tests", env={"PYTHONUTF8": "1"}, **pipes) as process:
         yield process
 
 

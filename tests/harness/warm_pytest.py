@@ -6,25 +6,16 @@ environment and streams. xdist's workers and their proxies start the usual way.
 A job is one line of JSON on stdin. The answer is the exit code, on stdout.
 """
 
-import gc
-import importlib
 import json
 import os
-import signal
 import subprocess
 import sys
 
 import pytest
 
-LONGEST_RUN = 90
+from harness import warm_start
+
 PROGRAM = [sys.executable, "-P", "-m", "wiretape.cli"]
-SLOW_IMPORTS = (
-    "wiretape.cli.main",
-    "wiretape.runner.serving",
-    "wiretape.runner.harness.workers",
-    "wiretape.cli.commands.summary",
-    "wiretape.proxy.control.pipe",
-)
 
 
 class ForkingPopen(subprocess.Popen):
@@ -58,7 +49,7 @@ def become_pytest(arguments, folder, environment, stream_files):
     for number, file in enumerate(stream_files):
         os.dup2(os.open(file, os.O_RDWR), number)
     os.chdir(folder)
-    sys.path.insert(0, folder)  # As `python -m` does.
+    sys.path[0] = folder  # As `python -m` does.
     take_environment(environment)
     sys.argv[1:] = arguments
     subprocess.Popen = ForkingPopen
@@ -72,22 +63,12 @@ def take_environment(environment):
 
 
 def serve():
-    for name in SLOW_IMPORTS:
-        importlib.import_module(name)
-    gc.freeze()
+    warm_start.warm_up()
     while line := sys.stdin.readline():
         child = os.fork()
         if not child:
             become_pytest(*json.loads(line))
-        print(wait_for(child), flush=True)
-
-
-def wait_for(child):
-    signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
-    signal.alarm(LONGEST_RUN)
-    status = os.waitpid(child, 0)[1]
-    signal.alarm(0)
-    return os.waitstatus_to_exitcode(status)
+        print(warm_start.wait_for(child), flush=True)
 
 
 if __name__ == "__main__":
