@@ -61,7 +61,7 @@ def extract(
     recording = read_recording(source)
     ids = conversation_ids(recording.exchanges, settings.conversation_from)
     name = find_conversation(wanted, ids)
-    extraction = Extraction(recording, ids, name)
+    extraction = Extraction(recording, ids, name, {n.lower() for n in settings.inbound_headers})
     with CassetteWriter(output, overwrite=overwrite, warn=warn) as writer:
         if agent and extraction.turns:
             search = _Search(extraction, Plan(Mode.REPLAY, settings, source), agent)

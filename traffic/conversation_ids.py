@@ -1,7 +1,8 @@
 """Tell which conversation each exchange carries the ID of.
 
 The ID is what the setting `conversation_from` names, else `X-Correlation-ID`, else the trace ID.
-Nothing here is a guess: an exchange that carries no ID has none.
+A client's request with none of these may name it in one of the usual places. Nothing here is a
+guess: an exchange that carries no ID has none.
 
 An ID that is a secret is stored as the start of its SHA-256.
 """
@@ -9,6 +10,7 @@ An ID that is a secret is stored as the start of its SHA-256.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache, partial
 from urllib.parse import unquote
@@ -27,6 +29,16 @@ type _Finder = Callable[[Exchange], str | None]
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-")
 _LONGEST_ID = 200
+_ALL_OF_THEM = r"/(?:conversation|thread|chat|session)s"
+_USUAL_PLACES = (
+    rf"regex:{_ALL_OF_THEM}/([^/?]*\d[^/?]*)",
+    r"regex:[?&](?:conversation|thread|chat|session)_?[iI]d=([^&]+)",
+    *(
+        place
+        for word in ("conversation", "thread", "chat", "session")
+        for place in (f"$.{word}_id", f"$.{word}Id", f"x-{word}-id")
+    ),
+)
 
 
 @cache
@@ -48,9 +60,10 @@ def finder_for(source: str) -> _Finder:
     )
 
 
-def named_in(exchange: Exchange, sources: Iterable[str]) -> str | None:
-    """Return the first ID that one of these places holds."""
-    found = (finder_for(source)(exchange) for source in sources)
+def named_in(exchange: Exchange, sources: Sequence[str]) -> str | None:
+    """Return the first ID that one of these places holds in the request, or else in the reply."""
+    sides = (replace(exchange, response=None), exchange) if sources else ()
+    found = (finder_for(source)(side) for side in sides for source in sources)
     return next((name for name in found if name and len(name) <= _LONGEST_ID), None)
 
 
@@ -60,6 +73,11 @@ def conversation_ids(
     """Return the conversation of each exchange, or `None` where it carries no ID."""
     carried = [list(_ids_carried(exchange, sources)) for exchange in exchanges]
     if any(exchange.inbound for exchange in exchanges):
+        _share_along_sockets(exchanges, carried)
+        if not sources:
+            pairs = zip(exchanges, carried, strict=True)
+            carried = [ids or _in_a_usual_place(exchange) for exchange, ids in pairs]
+            _share_along_sockets(exchanges, carried)
         return _as_the_clients_named_them(exchanges, carried)
     return _with_other_names_joined(carried, carried)
 
@@ -103,11 +121,19 @@ def _ids_carried(exchange: Exchange, sources: Sequence[str]) -> Iterator[str]:
     return filter(None, found)
 
 
+def _in_a_usual_place(exchange: Exchange) -> list[str]:
+    if not exchange.inbound:
+        return []
+    makes_one = re.search(rf"{_ALL_OF_THEM}/?(?:\?|$)", exchange.request.url)
+    first = ["$.id"] if makes_one and exchange.request.method == "POST" else []
+    named = named_in(exchange, [*first, *_USUAL_PLACES])
+    return [named] if named and PLACEHOLDER not in named else []
+
+
 def _as_the_clients_named_them(
     exchanges: Sequence[Exchange], carried: list[list[str]]
 ) -> list[str | None]:
     """Let only inbound exchanges name a conversation. A call joins one by any of its IDs."""
-    _share_along_sockets(exchanges, carried)
     inbound = [ids for each, ids in zip(exchanges, carried, strict=True) if each.inbound]
     joined = _with_other_names_joined(carried, inbound)
     known = {name for each, name in zip(exchanges, joined, strict=True) if each.inbound}

@@ -57,9 +57,9 @@ def _print(found: Extracted, output: Path) -> int:
         assert found.run
         terminal.say(f"the service did not go through {found.conversation} as recorded", "red")
         _print_findings(found.run)
-        terminal.detail(
-            "\nNothing was written. Start the version of the service that was recorded."
-        )
+        has_a_hint = any(finding.hint for finding in found.run.verdict.findings[:1])
+        advice = "" if has_a_hint else " Start the version of the service that was recorded."
+        terminal.detail(f"\nNothing was written.{advice}")
         return 1
     for note in found.notes:
         terminal.warn(note)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from ...traffic.cassette import channel
 from ...traffic.cassette.model import Document, Exchange, Request
 from ...traffic.redaction.redactor import Redactor
-from ...traffic.redaction.stand_ins import PLACEHOLDER
 from ...traffic.text import plural
 from ...traffic.wire.jsontree import Json
 from ..difference import ABSENT, Difference
@@ -17,6 +16,7 @@ from ..reasons.origins import field_name
 from ..rewriting.merging import merged_value
 from ..rewriting.proposals import IsInFiles, hint_for
 from ..verdict.findings import Finding, Kind
+from .logins import hint_for_a_refusal
 from .replies import Reply, ReplyView, recorded_reply, response_with
 from .sent_back import SentBack
 from .streams import as_far_as
@@ -24,10 +24,6 @@ from .streams import as_far_as
 _NOT_DRIVEN = "only `replay`, `test` and the like send inbound requests, to a command of theirs"
 _NAMES_A_DURATION = re.compile(
     r"(?i)latency|elapsed|took|duration_?m?s|(?:processing|response)_?time"
-)
-_NEEDS_A_CREDENTIAL = (
-    "The client's credential is masked in the cassette. Give the service one that it takes, with "
-    'inbound_headers = { authorization = "Bearer $TEST_TOKEN" } in wiretape.toml.'
 )
 _A_MOMENT = 1e-6
 _ROUNDING = 0.01
@@ -216,10 +212,8 @@ class InboundChecks:
 
     def _hint(self, index: int, old: Reply, new: Reply, found: list[Difference]) -> str | None:
         request = self._exchanges[index].request
-        is_refused = [each.response and each.response.status in (401, 403) for each in (old, new)]
-        if is_refused[1] and not is_refused[0]:
-            has_masked = PLACEHOLDER in f"{request.url} {request.headers}"
-            return _NEEDS_A_CREDENTIAL if has_masked else None
+        if new.is_a_refusal and not old.is_a_refusal:
+            return hint_for_a_refusal(request, self._exchanges[:index])
         return hint_for(request.url, found, self._is_in_files) if len(found) <= 10 else None
 
     def _finding(self, kind: Kind, index: int, message: str) -> Finding:

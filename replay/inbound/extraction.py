@@ -1,5 +1,6 @@
 """Cut one conversation out of a recording. `runner/extracting.py` runs the service for it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -9,6 +10,7 @@ from ...traffic.cassette.folder import moved_in_time
 from ...traffic.cassette.model import Cassette, Closing, Exchange, Headers, Request, header
 from ...traffic.redaction.stand_ins import MARK
 from ..matching.view import with_wildcards
+from .logins import logins_of, tickets_in
 from .picking import AFTERWARDS, Choice, Picker, words_of
 
 _MOST_FROM_ELSEWHERE = 200
@@ -20,13 +22,32 @@ _A_MOMENT = 1e-5
 
 
 class Extraction:
-    def __init__(self, recording: Cassette, ids: Sequence[str | None], wanted: str) -> None:
-        """`ids` has the conversation that each exchange carries the ID of."""
-        self._recording, self._wanted = recording, wanted
+    def __init__(
+        self,
+        recording: Cassette,
+        ids: Sequence[str | None],
+        wanted: str,
+        replaced: Collection[str] = (),
+    ) -> None:
+        """`ids` has the conversation that each exchange carries the ID of.
+
+        `replaced` names the credentials that a setting gives, so that they need no login.
+        """
         pairs = list(zip(recording.exchanges, ids, strict=True))
-        self.carriers = [each for each, name in pairs if name == wanted]
+        taken = {each.id for each, name in pairs if name == wanted}
+        inbound = [each for each in recording.exchanges if each.inbound]
+        # A client may give each request an ID of its own, and so its login too.
+        sizes = Counter(name for each, name in pairs if each.inbound)
+        on_their_own = {each.id for each, name in pairs if not name or sizes[name] == 1}
+        own = [each for each in inbound if each.id in taken]
+        taken.update(each.id for each in logins_of(own, inbound, on_their_own, replaced))
+        tickets = tickets_in([each for each in inbound if each.id in taken])
+        if len(tickets.secrets):
+            recording = tickets.cassette(recording)
+        self._recording, self._wanted = recording, wanted
+        self.carriers = [each for each in recording.exchanges if each.id in taken]
         self.turns = [each for each in self.carriers if each.inbound]
-        self._of_others = [each for each, name in pairs if each.inbound and name != wanted]
+        self._of_others = [each for each in inbound if each.id not in taken]
         self._calls = [each for each in recording.exchanges if not each.inbound]
         self._names = {each.id: name for each, name in pairs if name and not each.inbound}
         self._is_ours = {call: name == wanted for call, name in self._names.items()}

@@ -33,6 +33,7 @@ _OF_THE_SERVER = re.compile(
 _COOKIE = "set-cookie"
 _EXPIRY = re.compile(r"(?i)expires=(?![^;]*1970)[^;]*")
 """A date in 1970 deletes the cookie. Any other follows the clock."""
+_LOGIN_PAGE = re.compile(r"(?i)log_?-?in|sign_?-?in")
 _JSON_LINES = re.compile(r"ndjson|jsonl")
 
 
@@ -51,6 +52,14 @@ class Reply:
     @property
     def is_a_failure(self) -> bool:
         return self.response is None or self.response.status >= 500 or self.ending == "failed"
+
+    @property
+    def is_a_refusal(self) -> bool:
+        """Whether it turns the client away, or sends it to a login page."""
+        if self.response is None:
+            return False
+        is_sent_away = _LOGIN_PAGE.search(header(self.response.headers, "location"))
+        return self.response.status in (401, 403) or bool(is_sent_away)
 
     def rounds(self) -> list[list[Json]] | None:
         """Return its events as they were cut, between the client's messages. `None`: no stream."""

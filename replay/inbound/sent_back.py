@@ -15,6 +15,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ...traffic.cassette.model import Document, Exchange, Headers, Request, Response
+from ...traffic.redaction.stand_ins import PLACEHOLDER
 from ...traffic.wire import forms, jsontree, sse, walk
 from ...traffic.wire.jsontree import Json, JsonPath
 from ..difference import Difference, Side
@@ -23,6 +24,7 @@ from ..reasons.explanation import Explanation
 from ..reasons.origins import field_name, is_made_for_a_reply
 
 _NAMES_AN_ID = re.compile(r"(?i:(?:^|[_-])(?:uu)?id)$|[a-z]I[dD]$")
+_CONVERSATION = ("conv", "chat", "thread", "session")
 _DIGITS = re.compile(r"\d+")
 _PART_OF_A_URL = re.compile(r"(?P<name>[\w.-]*)(?P<sign>[/=])(?=(?P<value>[^/?&=#]+))")
 
@@ -32,6 +34,8 @@ class SentBack:
         self._exchanges = exchanges
         self._live: dict[str, dict[str, str]] = {}
         """For each recorded ID, its live value by the name of its field."""
+        self.counted: dict[tuple[str, str], str] = {}
+        """The same by what it counts and its recorded value, as one ID goes by several names."""
         self._cookies: dict[str, str] = {}
         """Each recorded `name=value`, with the live one."""
 
@@ -55,9 +59,10 @@ class SentBack:
             return Explanation("minted", "counter", old, new)
         if not _NAMES_AN_ID.search(name):
             return None
-        known = self._live.get(old, {}).get(name)
+        counter = counter_of(name, self._exchanges[index].request)
+        known = self._live.get(old, {}).get(name) or self.counted.get((counter, old))
         if known is None and self._may_pair(index, difference.path, old, new):
-            known = self._live.setdefault(old, {})[name] = new
+            known = self._live.setdefault(old, {})[name] = self.counted[counter, old] = new
         kind = "random_id" if id_formats.are_two_tokens(old, new) else "counter"
         return Explanation("minted", kind, old, new) if known == new else None
 
@@ -86,9 +91,9 @@ class SentBack:
         end = self._exchanges[index].end or 0
         for position, exchange in enumerate(self._exchanges):
             if exchange.inbound and position <= index:
-                told = _fields_of(exchange.request)
+                told = fields_of(exchange.request)
             elif not exchange.inbound and exchange.response and (exchange.start or 0) < end:
-                told = _fields_in([*sse.objects(exchange.response.body)])
+                told = fields_in([*sse.objects(exchange.response.body)])
             else:
                 continue
             if any(each == value and _are_alike(name, field) for field, each in told):
@@ -97,7 +102,7 @@ class SentBack:
 
     def _comes_back(self, index: int, name: str, value: str) -> bool:
         later = (each.request for each in self._exchanges[index + 1 :] if each.inbound)
-        sent = (pair for request in later for pair in _fields_of(request))
+        sent = (pair for request in later for pair in fields_of(request))
         return any(each == value and _are_alike(name, field) for field, each in sent)
 
     def _live_value(self, name: str, old: str) -> str:
@@ -116,8 +121,16 @@ class SentBack:
 
     def _in_header(self, name: str, value: str) -> str:
         if name == "cookie":
-            return "; ".join(self._cookies.get(pair, pair) for pair in re.split(r"; *", value))
+            return "; ".join(map(self._live_cookie, re.split(r"; *", value)))
         return str(self._in_field((name,), value))
+
+    def _live_cookie(self, pair: str) -> str:
+        """One user's cookie may have been renewed by a reply that the cassette does not hold."""
+        users = {each.conversation for each in self._exchanges if each.inbound}
+        if pair in self._cookies or PLACEHOLDER not in pair or len(users) > 1 or None in users:
+            return self._cookies.get(pair, pair)
+        name = pair.partition("=")[0] + "="
+        return next((new for new in reversed(self._cookies.values()) if new.startswith(name)), pair)
 
     def _in_url(self, url: str) -> str:
         for part in reversed(list(_PART_OF_A_URL.finditer(url))):
@@ -135,19 +148,19 @@ def _as_id(side: Side) -> str | None:
     return str(side) if type(side) in (str, int) else None
 
 
-def _fields_of(request: Request) -> Iterator[tuple[str, str]]:
+def fields_of(request: Request) -> Iterator[tuple[str, str]]:
     """Yield each value that a request holds, with the name that it goes by."""
     parts = urlsplit(request.url)
     for part in _PART_OF_A_URL.finditer(f"{parts.path}?{parts.query}"):
         yield part["name"], part["value"]
     yield from request.headers
     if isinstance(request.body, Document):
-        yield from _fields_in(request.body.value)
+        yield from fields_in(request.body.value)
     elif forms.FORM.fullmatch(request.body):
-        yield from _fields_in(forms.urlencoded(request.body.decode("latin-1")))
+        yield from fields_in(forms.urlencoded(request.body.decode("latin-1")))
 
 
-def _fields_in(document: Json) -> Iterator[tuple[str, str]]:
+def fields_in(document: Json) -> Iterator[tuple[str, str]]:
     for path, value in walk.leaves(document, into_text=True):
         if type(value) in (str, int):
             yield field_name(path), value if isinstance(value, str) else jsontree.text(value)
@@ -156,6 +169,13 @@ def _fields_in(document: Json) -> Iterator[tuple[str, str]]:
 def _are_alike(given: str, used: str) -> bool:
     """Tell whether `conversation_id` may come back as `X-Conversation-ID` or `/conversations/`."""
     return not _stem(given) or not _stem(used) or _stem(given)[:4] == _stem(used)[:4]
+
+
+def counter_of(name: str, request: Request) -> str:
+    """Name what an ID counts. A bare `id` counts what the address of its request ends in."""
+    words = [word for word in urlsplit(request.url).path.split("/") if word.isalpha()]
+    stem = _stem(name) or _stem(words[-1] if words else "")
+    return "conversation" if stem in _CONVERSATION else stem
 
 
 def _stem(name: str) -> str:

@@ -6,14 +6,16 @@ from dataclasses import replace
 from string import Template
 from urllib.parse import quote
 
-from ...traffic.cassette.model import Request, header
+from ...traffic.cassette.model import Document, Request, header
 from ...traffic.errors import WiretapeError
 from ...traffic.redaction.secrets import DUMMY_KEY
 from ...traffic.redaction.stand_ins import STAND_IN
+from ...traffic.wire import forms, utf8, walk
+from ...traffic.wire.jsontree import JsonPath
 from ..credentials import PROVIDER_KEYS
 from ..plan import Plan
 
-_PARAMETER = re.compile(r"(?<=[?&])(?P<name>[\w.-]+)=[^&]*")
+_PARAMETER = re.compile(r"(?:^|(?<=[?&]))(?P<name>[\w.-]+)=[^&]*")
 
 
 class ClientCredentials:
@@ -34,8 +36,16 @@ class ClientCredentials:
 
     def put_in(self, request: Request) -> Request:
         headers = tuple((name, self._value(name, value)) for name, value in request.headers)
-        url = _PARAMETER.sub(self._parameter, request.url)
-        return replace(request, url=url, headers=headers)
+        url, body = _PARAMETER.sub(self._parameter, request.url), request.body
+        if isinstance(body, Document):
+            body = Document(walk.with_texts(body.value, self._field))
+        elif forms.FORM.fullmatch(body):
+            body = utf8.encode(_PARAMETER.sub(self._parameter, utf8.decode(body)))
+        return replace(request, url=url, headers=headers, body=body)
+
+    def _field(self, path: JsonPath, text: str) -> str:
+        is_masked = path and STAND_IN.fullmatch(text)
+        return self._given.get(str(path[-1]).lower(), text) if is_masked else text
 
     def _parameter(self, found: re.Match[str]) -> str:
         given = self._given.get(found["name"].lower())

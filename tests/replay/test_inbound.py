@@ -10,6 +10,8 @@ from wiretape.replay.inbound.extraction import Extraction
 from wiretape.replay.inbound.replies import Reply
 from wiretape.replay.replayer import Replayer
 from wiretape.replay.rewriting.accepting import Acceptor
+from wiretape.session.inbound.credentials import ClientCredentials
+from wiretape.session.plan import Mode, Plan
 from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import Chunk, Machine
 from wiretape.traffic.conversation_ids import conversation_ids
@@ -112,6 +114,16 @@ def test_two_counters_with_one_number_are_sent_back_apart():
     )
 
 
+@pytest.mark.parametrize(("name", "verdict"), [("thread_id", "match"), ("order_id", "mismatch")])
+def test_a_counted_id_may_come_again_under_a_like_name(name, verdict):
+    first = turn(response({"id": 7}), path="/chats")
+    replayer = replayer_of(of_a_service(first, turn(response({name: 7}), path="/chats/7")))
+    for index, live in enumerate(({"id": 1}, {name: 1})):
+        replayer.sent(index)
+        replayer.inbound.compare(index, Reply(response(live)))
+    assert replayer.verdict().name == verdict
+
+
 def after(recorded, live, **how):
     replayer = Replayer(recorded, Settings(), {}, now=lambda: RECORDED_AT, **how)
     replayer.sent(0)
@@ -146,6 +158,64 @@ def test_a_cookie_names_its_conversation_and_a_token_in_a_query_is_masked():
     exchanges = of_a_service(first, turn(response(), cookie="lang=en; sid=abc")).exchanges
     assert conversation_ids(exchanges, ["cookie:sid"]) == ["abc", "abc"]
     assert secret not in Redactor({}).exchange(exchanges[0]).request.url
+
+
+def test_a_conversation_is_found_in_the_usual_places_and_first_in_the_request():
+    exchanges = of_a_service(
+        turn(response({"id": 7}), path="/api/conversations"),
+        turn(events({"id": "0", "chat_id": 9}), path="/api/conversations/7/messages"),
+        turn(response({"threadId": "t8"})),
+        turn(response({"id": 5}), path="/orders"),
+    ).exchanges
+    assert conversation_ids(exchanges) == ["7", "7", "t8", None]
+    assert conversation_ids(exchanges, ["$.id", r"regex:tions/(\d+)"]) == ["7", "7", None, "5"]
+
+
+def mark(number, kind="secret"):
+    return f"__REDACTED__{kind}{number}__"
+
+
+def with_a_renewed_cookie():
+    def say(name, sends, gets):
+        reply = response(set_cookie=f"sid={mark(gets)}")
+        return turn(reply, cookie=f"sid={mark(sends)}", x_correlation_id=name)
+
+    logins = [
+        turn(response(set_cookie=f"sid={mark(n)}"), {"password": mark(n + 10)}, f"/login/{user}")
+        for n, user in enumerate(("ann", "bob"), 1)
+    ]
+    return of_a_service(*logins, say("older", 2, 3), say("older", 3, 4), say("bob", 4, 5))
+
+
+def test_a_conversation_takes_its_users_login_unless_a_setting_replaces_it():
+    recording = with_a_renewed_cookie()
+    ids = conversation_ids(recording.exchanges)
+    assert len(Extraction(recording, ids, "bob", {"cookie"}).turns) == 1
+    extraction = Extraction(recording, ids, "bob")
+    assert extraction.turns == [recording.exchanges[1], recording.exchanges[4]]
+    replayer = after(extraction.cassette_of(extraction.turns), response(set_cookie="sid=now"))
+    assert replayer.inbound.request(1).headers[0] == ("cookie", "sid=now")
+
+
+def test_a_refusal_names_the_setting_and_the_setting_fills_a_masked_field():
+    recording = with_a_renewed_cookie()
+    hint = after(recording, response(status=401)).verdict().findings[0].hint
+    assert 'inbound_headers = { password = "$TEST_PASSWORD" }' in hint
+    plan = Plan(Mode.REPLAY, Settings(inbound_headers={"password": "a $WORD"}), None, recording)
+    put_in = ClientCredentials(plan, {"WORD": "b"}).put_in
+    assert put_in(recording.exchanges[0].request).body.value == {"password": "a b"}
+    assert put_in(request(f"password={mark(1)}&u=1", SERVICE)).body == b"password=a%20b&u=1"
+
+
+def test_a_ticket_that_an_older_segment_holds_readable_is_masked():
+    ticket = "Zq7" + "xK2mP9vL4nR8tW1yB5c"
+    login = turn(response({"ticket": ticket, "message_id": OLD}), x_correlation_id="bob")
+    use = turn(response(), authorization=f"Bearer {mark(1, 'credential')}", x_correlation_id="bob")
+    recording = of_a_service(login, use)
+    exchanges = tuple(replace(each, replica="r") for each in recording.exchanges)
+    extraction = Extraction(replace(recording, exchanges=exchanges), ["bob", "bob"], "bob")
+    written = extraction.cassette_of(extraction.carriers).exchanges[0].response.body
+    assert json.loads(written) == {"ticket": mark(1, "credential"), "message_id": OLD}
 
 
 def test_inbound_requests_that_nobody_sent_are_no_pass():

@@ -80,7 +80,10 @@ def notes_on(run: Trajectory, found: list[Row]) -> Iterator[str]:
     if run.cassette.closing is None:
         yield "This recording was cut off: it is partial."
     if not named and run.calls:
-        yield "No exchange has a conversation's ID. Say where it is with --conversation-from."
+        yield (
+            "No exchange has a conversation's ID. Say where it is, as in "
+            "--conversation-from X-Ticket or --conversation-from '$.ticket'."
+        )
 
 
 def _row(run: Trajectory, name: str | None, calls: list[Call]) -> Row:
