@@ -1,7 +1,8 @@
 """Choose the evidence that a cassette keeps.
 
 Of the machine it keeps only what its own traffic already shows. It keeps the digests of the
-starting files only if a model was sent a tool's result, which is all that they can speak for.
+starting files only if a model was sent the result of a tool that may have read them. For an agent
+that looks up orders, they would only fill the cassette, and give away the files' names.
 """
 
 import re
@@ -16,11 +17,15 @@ from ...traffic.cassette.model import Event, Exchange, Machine
 from ...traffic.cassette.texts import Texts
 from ...traffic.cassette.workspace_facts import TIMES_APART, value_of
 from ...traffic.providers.decode import Decoder
+from ...traffic.providers.step import ToolCall
+from ...traffic.wire import jsontree
+from ...traffic.wire.late_regex import late_regex
 from . import id_formats, place, quotes, timestamps
 from .machine.commands import command_of
 from .starting_point import StartingPoint
 
 _MOST_DATES_IN_A_TEXT = 1000
+_FILE_NAME = late_regex(r"\w+(?:[.-]\w+)*")
 
 
 def with_starting_point(
@@ -31,16 +36,26 @@ def with_starting_point(
     steps = [step for step in map(decoder.step, exchanges) if step and step.api != "mcp"]
     messages = {id(each): each for step in steps for each in step.prompt.messages}.values()
     results = {result.text for message in messages for result in message.tool_results}
-    if not results:
-        return replace(machine, workspace=tuple({TIMES_APART}.intersection(machine.workspace)))
     calls = [call for each in (*steps, *messages) for call in each.tool_calls]
     commands = {command.text for command in map(command_of, calls) if command}
+    if not results or not (commands or _works_on(start.files(), calls, results)):
+        return replace(machine, workspace=tuple({TIMES_APART}.intersection(machine.workspace)))
     code = {digest for command in commands for digest in start.code_run_by(command) or ()}
     shown = "\n".join([*results, *commands, ".git node_modules .venv"])
     named = [file.path for file in start.files() if file.digest != NO_DIGEST]
     folders = {f"{folder}/" for path in named for folder in PurePosixPath(path).parents}
     listed = [file for file in start.files() if file.path in folders or _may_be_named(file, shown)]
     return replace(machine, files=file_list.packed(listed), code=tuple(sorted(code)))
+
+
+def _works_on(listed: Sequence[ListedFile], calls: Iterable[ToolCall], results: set[str]) -> bool:
+    """Tell whether the run has a workspace, or a tool's call or result names one of the files."""
+    if any(file.time is not None for file in listed):
+        return True
+    texts = {*results, *(jsontree.text(call.arguments) for call in calls)}
+    words = {word for text in texts for word in _FILE_NAME.findall(text)}
+    names = (file.path.rpartition("/")[2] for file in listed if file.has_digest)
+    return any(words.issuperset(_FILE_NAME.findall(name) or [name]) for name in names)
 
 
 def _may_be_named(file: ListedFile, shown: str) -> bool:

@@ -11,7 +11,9 @@ import pytest
 from harness.coding_agent import git, project
 from harness.pytest_suite import Suite
 from harness.shell_agent import AGENT, ask_for
+from harness.tool_loop import tool_loop
 from wiretape.replay.reasons.evidence import Evidence
+from wiretape.replay.reasons.recording import with_starting_point
 from wiretape.replay.reasons.starting_point import held_against, with_digests_of
 from wiretape.runner.surroundings import starting_files
 from wiretape.runner.surroundings.project import Project
@@ -92,6 +94,20 @@ def test_an_accepted_cassette_starts_from_todays_files(shop):
     (shop / "src/large.py").unlink()
     accepted = Header(machine=with_digests_of(recorded.machine, start(shop).files()))
     assert held_against(accepted, start(shop)).changed_files == ()
+
+
+@pytest.mark.parametrize(
+    ("turn", "is_listed"),
+    [
+        (("bash", {"command": "date"}, "Monday"), True),
+        (("read_file", {"path": "src/large.py"}, LARGE), True),
+        (("find_code", {"word": "return"}, "calc.py:2"), True),
+        (("look_up_order", {"id": "A17"}, "A large parcel, shipped."), False),
+    ],
+)
+def test_files_are_listed_only_for_tools_that_may_read_them(shop, turn, is_listed):
+    machine = with_starting_point(Machine(), start(shop), tool_loop(turn).exchanges)
+    assert ("calc.py" in str(machine.files)) == is_listed
 
 
 def test_the_reason_machine_holds_under_pytest(cli, upstream):
