@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from ...reports.experiments.compare import compare_outline
+from ...reports.html.experiment import ExperimentPage
 from ...settings.file import load_settings
 from ...trajectory.compare.comparison import compare
 from ...trajectory.compare.confirming import confirmation
@@ -38,12 +39,17 @@ def command(
         check_output(html, filter(None, (*files, expect, contract)))
     cassettes = ((f, cassette_or_error(f)) for f in with_progress(files, len(files), "reading"))
     settings = load_settings().with_flags(conversation_from=conversation_from)
-    comparison = compare(cassettes, criteria, settings, two_folders(paths), keeps_runs=bool(html))
+    page = ExperimentPage()
+    on_run = page.add if html else None
+    comparison = compare(cassettes, criteria, settings, two_folders(paths), on_run=on_run)
     for run in comparison.left_out:
         terminal.warn(f"left out {run.title}: {run.judgement.reason}")
     given = {"--expect": expect, "--check": contract}
     judge_flags = [word for flag, file in given.items() if file for word in (flag, str(file))]
     confirm = confirmation(comparison, judge_flags)
     report = comparison.as_json() | {"confirm": confirm and confirm.command}
-    experiments.show(report, compare_outline(comparison, confirm), as_json=as_json, html=html)
+    outline = compare_outline(comparison, confirm)
+    experiments.show(report, outline, as_json=as_json, html=None)
+    if html:
+        experiments.write_page(html, page.written(outline))
     return 1 if comparison.ranking.stories else 0

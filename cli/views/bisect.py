@@ -50,6 +50,8 @@ def bisect_outline(
 ) -> Outline:
     failed = summarise(str(cassette), recorded, Judgement(False))
     headline, *details = unstyled(_conclusion(result))
+    if result.outline:  # The terminal's lines are cut to its width.
+        details = [result.outline.title, *result.outline.lines]
     live_here = "The fork went live here. The steps before it were replayed."
     marks = {f.run: [StepMark(f.step, "live from here", "warn", live_here)] for f in result.forks}
     if result.step:
@@ -59,11 +61,12 @@ def bisect_outline(
         cells = [Cell(str(step), opens=(failed, step))]
         for passed, tone in TONES.items():
             own = [f.run for f in result.forks if f.step == step and f.passed is passed]
-            cells.append(counting(dict.fromkeys(own, step), tone))
+            cells.append(counting(dict.fromkeys(own), tone))
         rows.append(cells)
     where = Cell(
         f"Step {result.step}" if result.step else cassette.name, opens=(failed, result.step)
     )
+    forks = dict.fromkeys(fork.run for fork in result.forks)
     sections = [
         Section(quote="\n".join(map(str.strip, details))),
         Section("Forks", Table(_HEADER, rows)),
@@ -72,7 +75,7 @@ def bisect_outline(
         f"bisect of {cassette.name}",
         headline.removesuffix("."),
         sections,
-        totals=[("The failed run", where), *by_judgement({f.run: f.step for f in result.forks})],
+        totals=[("The failed run", where), *by_judgement(forks)],
         warnings=[*stopped_early(result.stopped), *_doubts(result, live)],
         marks=marks,
     )

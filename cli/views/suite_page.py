@@ -23,4 +23,5 @@ def add_to_page(page: SuitePage, attempt: Attempt, problems: list[Finding]) -> N
             [(build_trajectory(result.spec.plan.cassette, run.settings), run.name)], replay
         )
 
-    page.add(run.name, status_of(problems), problems, content)
+    tolerated = len(result.verdict.tolerated) if result else 0
+    page.add(run.name, status_of(problems), problems, tolerated, content)

@@ -45,6 +45,15 @@ def rows_of_changes(diff: Diff) -> dict[tuple[int | None, str], int]:
     return rows | {(None, each.summary): len(diff.pairs) + 1 for each in changes_in_run(diff.run)}
 
 
+def main_change(diff: Diff) -> tuple[str, int | None]:
+    """Give the summary and the row of the first change in behaviour, or else of the first."""
+    rows = rows_of_changes(diff)
+    main = next(iter(rows), None)
+    if found := diff.first_behaviour_divergence:
+        main = (found.pair.call.number if found.pair else None), found.changes[0].summary
+    return (main[1], rows[main]) if main else ("", None)
+
+
 def _pair_row(pair: Pair) -> _Row:
     in_request = [difference_json(each, "request") for each in pair.request]
     in_response = [difference_json(each, "response") for each in pair.reply]

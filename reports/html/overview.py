@@ -60,4 +60,6 @@ class Overview:
 
 def counted(shelf: Shelf, title: str, places: Sequence[Place], tone: str = "plain") -> Figure:
     """Count some runs, with a link to their list."""
+    if not places:
+        return Figure("0")
     return Figure(f"{len(places):,}", shelf.listing(title, {"": places}), tone=tone)

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
@@ -55,17 +54,12 @@ def _page(title: str, overview: Json, shelf: Shelf) -> bytes:
         style_hash=_source_hash(style),
         script=script,
         script_hash=_source_hash(script),
-        data=data_block(pooled(index)),
-        runs=_elements(shelf.blocks()),
+        data=data_block(pooled(index)).decode(),
     )
-    # A lone surrogate can only be in the data, where this spells it as JSON does.
-    return text.encode(errors="backslashreplace")
-
-
-def _elements(blocks: Sequence[tuple[str, str]]) -> str:
-    return "\n".join(
-        f'<script id="{name}" type="application/json">{block}</script>' for name, block in blocks
-    )
+    parts = [text.encode()]
+    for name, block in shelf.blocks():
+        parts += [f'<script id="{name}" type="application/json">'.encode(), block, b"</script>\n"]
+    return b"".join([*parts, b"</body>\n</html>\n"])
 
 
 def _source(name: str) -> str:

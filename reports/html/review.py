@@ -1,6 +1,7 @@
 """A review as an overview, in which each change leads to its runs, old beside new."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...replay.verdict.causes import SharedCause
@@ -10,10 +11,9 @@ from ...traffic.text import plural
 from ...trajectory.build import build_trajectory
 from ...trajectory.diff.comparing import diff
 from ...trajectory.diff.excerpts import Excerpt
-from ...trajectory.diff.model import Diff
 from ...trajectory.review.model import Review, SharedChange, section_of
 from ..review.outline import Limits, examples, headline, outline
-from .comparison import diff_json, rows_of_changes
+from .comparison import diff_json, main_change, rows_of_changes
 from .overview import Block, Card, Figure, Overview, counted
 from .page import overview_page
 from .shelf import Content, Label, Place, Shelf
@@ -74,12 +74,15 @@ class ReviewPage:
             old, new = (build_trajectory(each, self._settings) for each in (before, after))
             result = diff(old, new, self._settings)
             if result.verdict != "same":
-                self._rows[name] = rows = rows_of_changes(result)
-                verdict = "changed" if result.verdict == "different" else "unknown"
-                tone = "bad" if has_failed or result.first_behaviour_divergence else "warn"
-                main = _first_in_behaviour(result) or next(iter(rows), None)
-                reason, row = (main[1], rows[main]) if main else ("a recording was cut off", None)
-                label = Label(name, "failed" if has_failed else verdict, tone, reason)
+                self._rows[name] = rows_of_changes(result)
+                change, row = main_change(result)
+                label = Label(name, "changed", "warn", change=change)
+                if result.verdict == "unknown":
+                    label = Label(name, "unknown", "warn", "a recording was cut off")
+                if result.first_behaviour_divergence:
+                    label = replace(label, verdict="new behaviour", tone="bad")
+                if has_failed:
+                    label = replace(label, verdict="failed", tone="bad")
                 both = Content([(old, "Old"), (new, "New")], diff_json(result, row))
                 self._shelf.add(name, label, lambda: both)
                 return
@@ -110,7 +113,9 @@ class ReviewPage:
                 parts.append({"figure": Figure(example.where, self._to(change, example.steps))})
             if example.excerpt:
                 parts.append({"excerpt": _excerpt(example.excerpt)})
-        count = Figure(plural(len(change.steps), "cassette"), self._to(change, change.steps))
+        count = None
+        if len(change.steps) > 1 or not any("figure" in part for part in parts):
+            count = Figure(plural(len(change.steps), "cassette"), self._to(change, change.steps))
         return Card(change.summary, _TONES[section_of(change.kind)], count, parts)
 
     def _to(self, change: SharedChange, steps: Mapping[str, int | None]) -> Place:
@@ -132,14 +137,6 @@ class ReviewPage:
 
     def _places(self, names: Iterable[str]) -> list[Place]:
         return [self._shelf.place(name) for name in names]
-
-
-def _first_in_behaviour(result: Diff) -> tuple[int | None, str] | None:
-    """Give the step and the summary of the first change in behaviour."""
-    found = result.first_behaviour_divergence
-    if found is None:
-        return None
-    return (found.pair.call.number if found.pair else None), found.changes[0].summary
 
 
 def _groups(review: Review) -> dict[str, Collection[str]]:

@@ -34,7 +34,7 @@ def service_page(recording: Recording, whole: Trajectory, title: str) -> bytes:
     everything = shelf.listing("The whole recording", groups)
     totals = [
         ("Conversations", counted(shelf, "Conversations", named)),
-        ("With errors", counted(shelf, "With errors", failed, "bad" if failed else "plain")),
+        ("With errors", counted(shelf, "With errors", failed, "bad")),
         ("Steps", Figure(f"{len(whole.calls):,}", everything)),
     ]
     if cost := figures.cost(whole.totals):

@@ -6,7 +6,7 @@ own, which the viewer reads only when the run is opened.
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from ...traffic.text import plural
 from ...traffic.wire.jsontree import Json
@@ -31,6 +31,8 @@ class Label:
     verdict: str = ""
     tone: str = "plain"
     reason: str = ""
+    change: str = ""
+    """What differs in it, with names between backticks."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Content:
     """With their titles: none, one, or the old and the new."""
     comparison: Json = None
     marks: Json = None
-    """What an experiment did or found at some of the steps."""
+    """What an experiment did or found at some of the steps of the last run."""
     opens_at: int | None = None
     """The step to show if the address names none."""
 
@@ -51,7 +53,7 @@ type ContentMaker = Callable[[], Content]
 class _Entry:
     label: Label
     is_fine: bool
-    block: str | None = None
+    block: bytes | None = None
     """`None` if it is left out."""
     figures: list[Json] = field(default_factory=list[Json])
 
@@ -108,12 +110,11 @@ class Shelf:
     def as_json(self) -> dict[str, Json]:
         entries: list[Json] = []
         for entry in self._entries:
-            label = entry.label
-            words: list[Json] = [label.title, label.verdict, label.tone, label.reason]
+            words: list[Json] = [*astuple(entry.label)]
             entries.append([*words, entry.figures, entry.is_fine, entry.block is None])
         return {"entries": entries, "lists": self._lists}
 
-    def blocks(self) -> list[tuple[str, str]]:
+    def blocks(self) -> list[tuple[str, bytes]]:
         """List the name and the text of each block that follows the script."""
         blocks = [("texts", data_block([*self._shared_texts]))]
         numbered = enumerate(self._entries, 1)
@@ -144,9 +145,10 @@ class Shelf:
         return ["t", self._shared_texts[entry]]
 
 
-def data_block(value: Json) -> str:
+def data_block(value: Json) -> bytes:
     """Write the data with no `<`, so that nothing in it can end its element or open a comment."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    return text.encode(errors="backslashreplace")  # It spells a lone surrogate as JSON does.
 
 
 def _figures(run: Trajectory) -> list[Json]:

@@ -25,16 +25,23 @@ class SuitePage:
         self._names: dict[str, list[str]] = {status: [] for status in _VERDICTS}
         self._rows: dict[tuple[str, str], int] = {}
         """The row that shows a cause, from 1, by the run's name and the cause's key."""
+        self._tolerated: dict[str, int] = {}
 
     def add(
-        self, name: str, status: str, problems: Sequence[Finding], content: ContentMaker
+        self,
+        name: str,
+        status: str,
+        problems: Sequence[Finding],
+        tolerated: int,
+        content: ContentMaker,
     ) -> None:
         """Add a run. Its comparison must begin with `problems`."""
         self._names[status].append(name)
+        self._tolerated[name] = tolerated
         for row, finding in enumerate(problems, 1):
             for key in causes_of([finding]):
                 self._rows.setdefault((name, key), row)
-        label = Label(name, *_VERDICTS[status], title_of(problems[0]) if problems else "")
+        label = Label(name, *_VERDICTS[status], change=title_of(problems[0]) if problems else "")
         self._shelf.add(name, label, content, is_fine=not problems)
 
     def written(self, causes: Sequence[SharedCause], notes: Sequence[str]) -> bytes:
@@ -45,6 +52,11 @@ class SuitePage:
                 label = word.capitalize()
                 totals.append((label, counted(self._shelf, label, places, tone)))
                 counts.append(f"{len(places):,} {word}")
+        if total := sum(self._tolerated.values()):
+            names = sorted(name for name, count in self._tolerated.items() if count)
+            places = [self._shelf.place(name, mark="tolerated") for name in names]
+            to = self._shelf.listing("With tolerated differences", {"": places})
+            totals.append(("Tolerated", Figure(f"{total:,}", to)))
         blocks = [
             Block("Causes, the rarest first", cards=[cause_card(c, self._to(c)) for c in causes]),
             Block("Notes", notes=notes),
@@ -71,7 +83,8 @@ def cause_card(cause: SharedCause, to: Place | None) -> Card:
     parts += [{"note": text} for text in (changed_files_note(finding), hint) if text]
     if finding.details:
         parts.append({"quote": "\n".join(last_few(finding.details))})
-    return Card(title_of(finding), "bad", Figure(plural(len(cause.names), "run"), to), parts)
+    count = Figure(plural(len(cause.names), "run"), to) if len(cause.names) > 1 else None
+    return Card(title_of(finding), "bad", count, parts)
 
 
 def title_of(finding: Finding) -> str:

@@ -200,6 +200,6 @@ class Bisection:
             self._rescues.setdefault(step, trial)
         self._search.add(step, judgement.passed)
         name = f"fork {len(self._forks) + 1}, live from step {step}"
-        run = summarise(name, trial.trajectory, judgement)
+        run = summarise(name, trial.trajectory, judgement, self._scenario.origin)
         self._forks.append(JudgedFork(step, judgement.passed, judgement.reason, run))
         return self._forks[-1]

@@ -75,7 +75,8 @@ class FaultTests:
 
     def _fault_trial(self, call: Call, fault: Fault, trial: Trial) -> FaultTrial:
         step, judgement = call.number, self._judged(trial)
-        run = summarise(f"{fault} at step {step}", trial.trajectory, judgement)
+        name = f"{fault} at step {step}"
+        run = summarise(name, trial.trajectory, judgement, self._scenario.origin)
         faulted = _faulted(call, trial)
         again = _repeat_of(call, trial) if fault in _FAULTS_AFTER_THE_EFFECT else None
         repeated, at = again is not None, faulted.number if faulted else step

@@ -20,7 +20,7 @@ from ...traffic.text import clip
 from ...trajectory.build import build_trajectory
 from ...trajectory.compare.judging import Judgement
 from ...trajectory.compare.models import ModelRun, ModelsResult
-from ...trajectory.compare.runs import RunSummary, summarise
+from ...trajectory.compare.runs import Origin, RunSummary, summarise
 from ...trajectory.model import Trajectory
 from ...trajectory.review.reviewing import changes_between
 from ..budget import Budget
@@ -127,7 +127,8 @@ def _run_of(trial: ModelTrial, name: str, settings: Settings, output: Path | Non
             keep(judgement.kept_in(cassette), path)
             name = str(path)
         run = build_trajectory(cassette, settings)
-        summary = replace(summarise(name, run, judgement), seconds=_time_from_first_call(run))
+        summary = summarise(name, run, judgement, Origin(trial.recorded, settings))
+        summary = replace(summary, seconds=_time_from_first_call(run))
         if judgement.passed is not None:  # A run that was cut short leaves out everything.
             changes = changes_between(trial.recorded, run, settings)
     return ModelRun(

@@ -134,6 +134,7 @@ class Sweep:
             path = unused_path(output / pairing.variant.name, pairing.scenario.name, self._to_keep)
             self._to_keep[path] = trial
             name = str(path)
-        summary = summarise(name, trial.trajectory, trial.judgement_if_on_course)
+        judgement = trial.judgement_if_on_course
+        summary = summarise(name, trial.trajectory, judgement, pairing.scenario.origin)
         self._runs[pairing.variant].append(summary)
         return summary

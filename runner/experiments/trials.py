@@ -20,6 +20,7 @@ from ...traffic.wire.jsontree import Json
 from ...trajectory import figures
 from ...trajectory.build import build_trajectory
 from ...trajectory.compare.judging import Judgement, PassCriteria
+from ...trajectory.compare.runs import Origin
 from ...trajectory.model import Call, Totals, Trajectory
 
 # Loading `serving` now keeps the first agent from waiting for it, and from taking that for a fault.
@@ -56,6 +57,10 @@ class Scenario:
         is_side_traffic = self.settings.side_traffic
         calls = [call for call in self.recorded.calls if call.kind != "inbound"]
         return [call for call in calls if not is_side_traffic(call.exchange.request)]
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.recorded, self.settings)
 
     @property
     def must_run_alone(self) -> bool:

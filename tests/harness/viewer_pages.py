@@ -9,6 +9,7 @@ from harness.build import RECORDED_AT, cassette, request, response
 from harness.service_traffic import order_turn, recording
 from harness.tool_loop import saved, tool_loop, wiretape
 from wiretape.cli.views.bisect import bisect_outline
+from wiretape.replay.matching.reasons import Tolerated
 from wiretape.replay.replayer import Replayer
 from wiretape.replay.verdict.causes import SharedCauses
 from wiretape.replay.verdict.outcome import outcome_finding
@@ -29,7 +30,7 @@ from wiretape.traffic.redaction.redactor import Redactor
 from wiretape.trajectory.build import build_trajectory
 from wiretape.trajectory.compare.judging import Judgement
 from wiretape.trajectory.compare.models import ModelRun, ModelsResult
-from wiretape.trajectory.compare.runs import group_of, outline_of, summarise
+from wiretape.trajectory.compare.runs import Origin, group_of, outline_of, summarise
 from wiretape.trajectory.review import reviewing
 from wiretape.trajectory.review.reviewing import changes_between
 
@@ -47,9 +48,10 @@ def read(run):
     return build_trajectory(run, Settings(), priced=False)
 
 
-def judged(name, passed, run=None):
+def judged(name, passed, run=None, recorded=None):
     reason = "" if passed else f"it said {MARKUP}"
-    return summarise(f"{name} {MARKUP}", read(run or order()), Judgement(passed, reason))
+    origin = Origin(read(recorded or order()), Settings())
+    return summarise(f"{name} {MARKUP}", read(run or order()), Judgement(passed, reason), origin)
 
 
 def written(*words):
@@ -98,10 +100,13 @@ def suite():
         verdict = replayer.verdict()
         findings = [replace(each, changed_files=("prompt.txt",)) for each in verdict.findings]
         verdict = replace(verdict, findings=tuple(findings))
+        if name == "same":
+            moved = Tolerated("place", "folder", "/home/dev/shop", "/ci/shop", 2, ("messages", 0))
+            verdict = replace(verdict, tolerated=(moved,))
         crash = crash_of(verdict, exit_code, STDERR)
         problems = [each for each in crash if not each.follows] or list(verdict.findings)
         content = Content([(read(order()), name)], replay_json(verdict, exit_code, (), crash))
-        page.add(name, status_of(problems), problems, lambda content=content: content)
+        page.add(name, status_of(problems), problems, len(verdict.tolerated), lambda c=content: c)
         causes.add(name, problems)
     return page.written(causes.rarest_first(), [f"note, in 1 run: {MARKUP}"])
 
@@ -131,8 +136,8 @@ def compare():
 
 def bisect():
     forks = [
-        JudgedFork(step, step == 1, "", judged(f"fork {n}", step == 1))
-        for n, step in enumerate([1, 1, 2, 2, 2], 1)
+        JudgedFork(step, step == 1, "", judged(f"fork {n}", step == 1, order(result=result)))
+        for n, (step, result) in enumerate([(1, "found")] * 2 + [(2, "shipped")] * 3, 1)
     ]
     failed = read(order(exit_code=1))
     doomed = outline_of(failed, failed.calls[0])
@@ -156,13 +161,12 @@ def faults():
     pay = request({"note": MARKUP}, "https://shop.example/pay")
     run = cassette((pay, response("", 504)), (pay, response("paid")))
     call, twice = "POST shop.example/pay", "the call was repeated"
+    recorded = cassette((pay, response("paid")))
+    refused = judged("429 at step 1", False, cassette((pay, response("", 429))), recorded)
+    repeated = judged("timeout at step 1", True, run, recorded)
     trials = [
-        FaultTrial(
-            1, "429", False, call, False, MARKUP, judged("429 at step 1", False, run), 1, None
-        ),
-        FaultTrial(
-            1, "timeout", True, call, True, twice, judged("timeout at step 1", True, run), 1, 2
-        ),
+        FaultTrial(1, "429", False, call, False, MARKUP, refused, 1, None),
+        FaultTrial(1, "timeout", True, call, True, twice, repeated, 1, 2),
     ]
     result = FaultsResult(["429", "500", "timeout", "cut"], trials, "it was interrupted")
     return experiment_page(faults_outline(result, "run.jsonl"))

@@ -3,12 +3,14 @@
 import os
 from itertools import cycle, product
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from harness.browser import is_in_view, marked_in_view, on_hash_change, resize, texts
 from harness.tool_loop import wiretape
 from harness.viewer_pages import MARKUP, STDERR, order, save_all, write_pages
+from wiretape.replay.reasons.explanation import Reason
 from wiretape.reports.html import shelf
 
 # A figure of each overview, how many runs it lists, and what the first of them opens at.
@@ -159,7 +161,9 @@ def test_a_review_opens_a_run_at_its_change_with_the_old_in_red_beside_the_new_i
     old, minus = tab.locator(".del h4").evaluate(COLOUR_AND_SIGN)
     new, plus = tab.locator(".ins h4").evaluate(COLOUR_AND_SIGN)
     assert old[0] > old[1] and new[1] > new[0] and (minus, plus) == ('"−"', '"+"')
+    assert tab.text_content("#crumbs .pill") == "new behaviour"
     tab.keyboard.press("]")
+    assert tab.text_content("#crumbs .pill") == "changed"
     assert tab.text_content("#crumbs b") == "ask.jsonl"
     tab.keyboard.press("o")
     tab.fill("#search", "paid back")
@@ -216,8 +220,34 @@ def test_sent_twice_leads_to_the_step_that_was_sent_again(view):
     tab = view("faults")
     assert texts(tab, "#summary .warning") == ["Stopped early, because it was interrupted."]
     tab.click("td a:has-text('sent twice')")
+    assert texts(tab, "#list [aria-selected] :is(.number, .pill)") == ["1 → 2", "sent twice"]
+    assert texts(tab, ":is(.top, #crumbs) .good") == []
+    tab.click(".context h2 a >> nth=1")
     assert texts(tab, "#list [aria-selected] :is(.number, .pill)") == ["2", "sent twice"]
     assert texts(tab, ".top .good") == []
+
+
+def test_a_run_of_an_experiment_opens_at_its_change_beside_the_recording(view):
+    tab = view("bisect")
+    assert texts(tab, "a.count:has(:text-is('0'))") == []
+    tab.click(".entry:has-text('fork 1')")
+    assert tab.text_content("#list [aria-selected] .number") == "2"
+    assert texts(tab, ".difference .pair > div") == ["Recordingshipped", "This runfound"]
+    tab.keyboard.press("p")
+    assert "The fork went live here" in tab.text_content("#detail .warning")
+    tab.keyboard.press("o")
+    tab.click(".entry:has-text('it went as the recording did') >> nth=0")
+    assert texts(tab, "#list [aria-selected] :is(.number, .pill)") == ["2", "live from here"]
+
+
+def test_a_suite_leads_to_what_it_tolerated_and_every_reason_is_explained(view):
+    tab = view("suite")
+    tab.click(".figure:has-text('Tolerated') a")
+    assert texts(tab, ".entry .label") == ["same"]
+    tab.click(".row.entry")
+    assert texts(tab, ".in-place .pair > div") == ["Recorded/home/dev/shop", "Replay/ci/shop"]
+    assert "tolerated: place" in tab.text_content(".in-place") and is_in_view(tab, ".in-place h3")
+    assert {*tab.evaluate("Object.keys(REASONS)"), "secret"} == {*get_args(Reason.__value__)}
 
 
 def test_a_search_finds_a_key_keeps_the_focus_and_stays_in_every_link(view):

@@ -1,6 +1,6 @@
 """Compares many runs: reads them one by one, splits them in two, and ranks the suspects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from ...traffic.errors import CassetteError, WiretapeError
 from ...traffic.text import plural
 from ...traffic.validation import as_json
 from ...traffic.wire.jsontree import Json
+from ..model import Trajectory
 from ..service.recording import Recording
 from .describing import describe
 from .judging import Judgement, PassCriteria
@@ -94,12 +95,12 @@ def compare(
     settings: Settings,
     folders: Sequence[Path] = (),
     *,
-    keeps_runs: bool = False,
+    on_run: Callable[[RunSummary, Trajectory], None] | None = None,
 ) -> Comparison:
     """Split the runs by the criteria, or by which of two `folders` they are in.
 
-    A cassette that could not be read is given as its error, and is left out. Only a page needs
-    `keeps_runs`, with which memory grows with the runs.
+    A cassette that could not be read is given as its error, and is left out. No trajectory is
+    kept: `on_run` gets each as it is read.
     """
     table = TraitTable()
     runs: list[RunSummary] = []
@@ -111,8 +112,9 @@ def compare(
             continue
         for trajectory in Recording(cassette, settings).runs():
             run = summarise(str(path), trajectory, criteria.judge(trajectory))
-            if not keeps_runs:
-                run = replace(run, trajectory=None)
+            run = replace(run, trajectory=None)
+            if on_run:
+                on_run(run, trajectory)
             if run.judgement.passed is None and not (folders and cassette.closing):
                 left_out.append(run)
                 continue

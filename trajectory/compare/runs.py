@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ...settings.model import Settings
 from ...traffic.providers.shapes import as_text
 from ...traffic.text import clip
 from ...traffic.validation import NOT_IN_JSON
@@ -23,6 +24,14 @@ class StepOutline:
     lines: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The recording that a run of an experiment departs from, and how to compare the two."""
+
+    recorded: Trajectory
+    settings: Settings
+
+
 @dataclass(frozen=True, eq=False)
 class RunSummary:
     name: str
@@ -31,9 +40,10 @@ class RunSummary:
     tokens: int | None = None
     seconds: float | None = None
     trajectory: Trajectory | None = None
-    """For a page. `None` if it left no recording, or if no page is wanted."""
+    """For a page. `None` if it left no recording, or if it is not kept."""
     conversation: str | None = None
     """Its ID, if `name` is the path of a recording that holds other runs too."""
+    origin: Origin | None = None
 
     @property
     def title(self) -> str:
@@ -83,7 +93,9 @@ def group_of(name: str, runs: Sequence[RunSummary], *, is_one_sided: bool = Fals
     )
 
 
-def summarise(name: str, trajectory: Trajectory, judgement: Judgement) -> RunSummary:
+def summarise(
+    name: str, trajectory: Trajectory, judgement: Judgement, origin: Origin | None = None
+) -> RunSummary:
     totals = trajectory.totals
     return RunSummary(
         name=name,
@@ -93,6 +105,7 @@ def summarise(name: str, trajectory: Trajectory, judgement: Judgement) -> RunSum
         seconds=trajectory.duration,
         trajectory=trajectory,
         conversation=trajectory.conversation,
+        origin=origin,
     )
 
 

@@ -9,6 +9,8 @@
 //   mark          selects the first row with this mark
 //   tab           the step's tab, unless it is the first
 //   q, hop        the search, and which of the step's hops is in view, unless it is the first
+//
+// In a list, a place may also have `at`, the step of its change, and `sought`, a text to find.
 
 const FIRST_TAB = "conversation";
 const PARTS = ["list", "of", "run", "step", "node", "change", "mark", "tab", "q", "hop"];

@@ -15,6 +15,17 @@ const toneOf = (kind) => (Object.hasOwn(TONES, kind) ? TONES[kind] : "bad");
 const isTolerated = (row) => row.kind === "tolerated";
 const isChange = (row) => row.kind !== "same" && !isTolerated(row);
 
+/** Returns what an experiment did or found at a row's step. */
+const rowMarks = (row) => RUNS[1]?.steps[row.b - 1]?.marks ?? [];
+
+const isWorthAStop = (row) => isChange(row) || rowMarks(row).length > 0;
+
+/** A step that was sent twice must not look fine for being the same as the recorded one. */
+const rowPills = (row) => [
+  markPills(rowMarks(row)),
+  (isChange(row) || !rowMarks(row).length) && kindPill(row),
+];
+
 function kindPill({ kind, follows }) {
   return pill(kind.replaceAll("_", " "), follows ? "plain" : toneOf(kind));
 }
@@ -22,10 +33,11 @@ function kindPill({ kind, follows }) {
 function comparisonFigures() {
   const { replay } = COMPARISON;
   if (replay) {
+    const toTolerated = { change: COMPARISON.rows.findIndex(isTolerated) + 1 };
     return [
       figure("Recorded", replay.recorded?.toString()),
       figure("Served", replay.served?.toString()),
-      replay.tolerated && figure("Tolerated", String(replay.tolerated)),
+      replay.tolerated && figure("Tolerated", link("a", toTolerated, String(replay.tolerated))),
     ];
   }
   const both = (label, read) => {
@@ -90,12 +102,12 @@ function comparisonRow(row, place) {
     "span.name",
     badge(kind),
     numbers && el("span.number", numbers),
-    el("span.label", name),
+    el("span.label", shortName(kind, name)),
     el("span.aside", agent),
   );
-  let verdict = row.kind && kindPill(row);
+  let verdict = row.kind && el("span.pills", rowPills(row));
   if (isTolerated(row)) verdict = pill(String(row.differences.length));
-  const isQuiet = !row.kind || row.kind === "same" || row.follows;
+  const isQuiet = !row.kind || (row.kind === "same" && !isWorthAStop(row)) || row.follows;
   return listRow(isQuiet ? "a.row.quiet" : "a.row", place, name, label, verdict);
 }
 
@@ -140,7 +152,7 @@ function rowHeading(row, isFirst) {
       "h1",
       badge(kind),
       el("span", name),
-      kindPill(row),
+      rowPills(row),
       isFirst && pill(COMPARISON.replay ? "first finding" : "first divergence", "bad"),
       row.follows && pill("follows from an earlier finding"),
       row.count > 1 && pill(`sent ${row.count} times`),
@@ -177,6 +189,7 @@ function comparisonDetail(index) {
   if (isTolerated(row)) return toleratedDetail(row);
   const carried = row.carried && plural(row.carried, "difference");
   const body = [
+    rowMarks(row).map(({ meaning }) => warning(meaning())),
     rowFindings(row),
     carried && note(`Its request also carries ${carried} from earlier steps.`),
     (row.a || row.b) && rowSteps(row),

@@ -113,7 +113,7 @@ function annotate(runs, comparison, marks) {
     }
   });
   for (const [step, label, tone, text] of marks ?? []) {
-    runs[0]?.steps[step - 1]?.marks.push({ label, tone, meaning: () => text });
+    runs.at(-1)?.steps[step - 1]?.marks.push({ label, tone, meaning: () => text });
   }
 }
 
@@ -131,8 +131,8 @@ function contentOf(entry) {
 const DATA = unpool(readBlock("data"));
 const OVERVIEW = DATA.overview;
 const ENTRIES = DATA.entries.map(
-  ([title, verdict, tone, reason, figures, isFine, isLeftOut], n) => {
-    return { of: n + 1, title, verdict, tone, reason, figures, isFine, isLeftOut };
+  ([title, verdict, tone, reason, change, figures, isFine, isLeftOut], n) => {
+    return { of: n + 1, title, verdict, tone, reason, change, figures, isFine, isLeftOut };
   },
 );
 

@@ -7,8 +7,12 @@ const REASONS = {
   clock: "It was the time when recorded, and it is the time now, spelled the same way.",
   minted: "The run made this value up, and it is in none of the project's files.",
   tool_noise: "A known program printed it in a tool's result, such as a duration or a process ID.",
+  machine: "A command was given the same files, and printed what differs between machines.",
   client: "It is a known client's own bookkeeping.",
   spelling: "The provider's spec says that both forms mean the same.",
+  own_server: "A server that the run started handed this value out.",
+  wait: "wiretape cut short the wait that a reply asked for.",
+  results: "Only the verdicts of tool results were compared, and this one is the same.",
   rule: "A rule in the project's settings, or on the command line, allows it.",
 };
 

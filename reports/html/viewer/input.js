@@ -53,14 +53,14 @@ function jumpToHop(by) {
 
 function findingStops() {
   const { view, run } = shown;
-  if (view === COMPARISON) return COMPARISON.rows.filter(isChange);
+  if (view === COMPARISON) return COMPARISON.rows.filter(isWorthAStop);
   return run.nodes.filter((node) => isFinding(run, node));
 }
 
 /** Goes to the next or previous change, or marked row of a tree. It wraps around. */
 function jumpToFinding(by) {
   if (shown.view === COMPARISON) {
-    jumpToRow(by, isChange);
+    jumpToRow(by, isWorthAStop);
     return;
   }
   const stops = findingStops();

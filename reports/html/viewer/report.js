@@ -98,7 +98,7 @@ function blockView(block) {
     rows.length && tableView(block.header, rows),
     firstFew(block.cards, SHOWN_OF_CARDS, reportCard),
     block.quotes.map((text) => el("div.card", el("pre", text))),
-    block.notes.map((text) => note(text)),
+    block.notes.map((text) => note(withCode(text))),
   ];
 }
 

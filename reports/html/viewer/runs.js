@@ -25,15 +25,16 @@ function soughtHop({ of, step, sought }) {
 }
 
 function entryHolds(entry, query) {
-  if (holdsQuery([entry.title, entry.verdict, entry.reason])) return true;
+  if (holdsQuery([entry.title, entry.verdict, entry.reason, entry.change])) return true;
   const { runs, comparison } = contentOf(entry);
   return runs.some((run) => hopsOf(run, query).length) || comparison?.rows.some(rowHoldsQuery);
 }
 
 function runRow(item) {
-  const { title, verdict, tone, reason, figures, isLeftOut } = ENTRIES[item.of - 1];
+  const { title, verdict, tone, reason, change, figures, isLeftOut } = ENTRIES[item.of - 1];
   const hop = soughtHop(item);
-  const facts = [item.step && `at step ${hop?.step ?? item.step}`, ...figures];
+  const step = hop?.step ?? item.step ?? item.at;
+  const facts = [step && `at step ${step}`, ...figures];
   if (isLeftOut) facts.push("its steps are left out");
   const row = link(
     "a.row.entry",
@@ -41,6 +42,7 @@ function runRow(item) {
     el("span.label", title),
     verdict ? pill(verdict, tone) : el("span"),
     reason && el("span.excerpt", reason),
+    change && el("span.excerpt", withCode(change)),
     hop && excerpt("span.excerpt", hop.match, EXCERPT),
     el("span.number", facts.filter(Boolean).join(" · ")),
   );
@@ -80,7 +82,7 @@ function crumbs(entry, place) {
     place.list && link("a.list", toList, list.title),
     el("b", entry.title),
     entry.verdict && pill(entry.verdict, entry.tone),
-    el("span.aside", entry.reason),
+    el("span.aside", entry.reason || withCode(entry.change)),
     el("span.others", neighbour(-1, "Previous run"), neighbour(1, "Next run")),
   ];
 }
@@ -89,5 +91,6 @@ function noStepsDetail(entry) {
   const why = entry.isLeftOut
     ? "Its steps are left out, to keep the page small."
     : "It has no recording.";
-  return el("div.stack.body", el("h2.named", entry.title), note(entry.reason), note(why));
+  const reason = note(entry.reason || withCode(entry.change));
+  return el("div.stack.body", el("h2.named", entry.title), reason, note(why));
 }

@@ -59,11 +59,15 @@ function runSummary(run) {
   ];
 }
 
+/** A list has little room, and the path tells calls apart where the host does not. */
+const shortName = (kind, name) => (kind === "http" ? name.replace(/ [^/ ]+(?=\/.)/, " ") : name);
+
 /** Returns the few words that follow a row's name. */
 function preview(run, node) {
   if (node.error) return brief(node.error);
   if (node.kind === "files") return brief(run.files.map((file) => file.path).join(", "));
   if (node.tool !== null) return brief(toolOf(run, node).arguments);
+  if (shortName(node.kind, node.name) !== node.name) return node.name.split(/[ /]/)[1];
   const step = stepOf(run, node);
   return (step?.turn?.said ?? step?.reply?.text)?.slice(0, 160);
 }
@@ -123,7 +127,7 @@ function treeRow(run, node) {
     foldButton(run, node),
     badge(node.kind),
     node.step && el("span.number", String(node.step)),
-    el("span.label", node.name),
+    el("span.label", shortName(node.kind, node.name)),
     markPills(marks),
     findingsInside(run, node),
     el(node.error ? "span.aside.error" : "span.aside", preview(run, node)),

@@ -50,7 +50,7 @@ function coloured(json) {
   return parts.map((part, n) => {
     if (n % 2 === 0) return part;
     if (part[0] !== '"') return el("span.literal", part);
-    return el(parts[n + 1].startsWith(":") ? "span.key" : "span.string", part);
+    return parts[n + 1].startsWith(":") ? el("span.key", part) : part;
   });
 }
 
