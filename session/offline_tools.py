@@ -5,22 +5,25 @@ The cassette answers in any order and as often as it is asked, and then a `[[stu
 
 import asyncio
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from dataclasses import replace
 
 from ..replay.answering.stubs import how_to_stub, stub_for, stubbed_answer
 from ..replay.matching import jsonrpc
+from ..traffic.cassette import channel
 from ..traffic.cassette.channel import Message
 from ..traffic.cassette.model import Request, Response
 from .playback import Answer, Playback
 
 _ACCEPTED = Response(202)
+_LONG_SECONDS = 60
 _STUB_SECONDS = 0.1
 """So that calls which the agent makes side by side overlap in the new cassette too."""
 
 
 class OfflineTools:
     def __init__(self, playback: Playback) -> None:
-        self._replayer = playback.replayer
+        self._replayer, self._gate = playback.replayer, playback.gate
         self._exchanges = self._replayer.cassette.exchanges
         self._stubs = self._replayer.settings.stubs
         self._extras: dict[int, asyncio.Queue[bytes]] = {}
@@ -34,7 +37,31 @@ class OfflineTools:
         if answer.chunks is None or not jsonrpc.carries_results(self._exchanges[index]):
             return answer
         self._extras[index] = asyncio.Queue()
-        return replace(answer, chunks=_merged(answer.chunks, self._extras[index]))
+        chunks, response = answer.chunks, answer.response
+        # In JSON-RPC, each result waits for the request with its ID.
+        if response and response.status == 101 and b'"jsonrpc"' not in response.body:
+            chunks = self._when_asked(index, chunks)
+        return replace(answer, chunks=_merged(chunks, self._extras[index]))
+
+    async def _when_asked(self, index: int, chunks: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
+        """Hold each message of a socket until the client has sent the one before it, or a later.
+
+        A replay's schedule does so, but it leaves out the calls that may come in any order.
+        """
+        exchanges, was_asked = self._exchanges, self._replayer.schedule.was_asked
+        sent = {
+            each: exchanges[each].start or 0
+            for each in channel.messages_by_socket(exchanges)[index]
+            if not self._replayer.settings.side_traffic(exchanges[each].request)
+        }
+        times = (at for _, at in jsonrpc.stream_events(exchanges[index]))
+        async with aclosing(chunks):
+            async for data in chunks:
+                at = next(times, None) or 0
+                if earlier := [each for each, start in sent.items() if start < at]:
+                    while not any(was_asked(each) for each in sent if each >= earlier[-1]):
+                        await self._gate.next_change(_LONG_SECONDS)
+                yield data
 
     def claim_again(self, request: Request) -> int | None:
         """Return the used exchange that this request asks for once more."""

@@ -10,7 +10,7 @@ from ..traffic.errors import WiretapeError
 from ..traffic.passing import is_http_url
 from ..traffic.providers.aws_signature import is_signed, signed_again
 from ..traffic.providers.choosing import chat_model_of, is_to_a_chat_model, to_upstream, with_model
-from ..traffic.providers.decode import api_of
+from ..traffic.providers.decode import Decoder, api_of
 from ..traffic.providers.failures import lacks_the_model
 from ..traffic.text import first_few
 
@@ -42,6 +42,15 @@ class ModelChoice:
 
     def applies_to(self, recorded: Sequence[str]) -> bool:
         return self.old in recorded if self.old else bool(recorded)
+
+    def why_not_tried_on(self, recording: Cassette) -> str | None:
+        if doubt := self.doubt_about(chat_models_in(recording)):
+            return doubt
+        # A socket is answered from the cassette, so the recorded model would speak for this one.
+        for model in _socket_models_in(recording):
+            if self.applies_to([model]):
+                return f"the run talks to {model} over a WebSocket, where no model can be tried"
+        return None
 
     def doubt_about(self, recorded: Sequence[str]) -> str | None:
         """Say why it is not clear which of a run's models is meant, if it is not."""
@@ -109,7 +118,15 @@ def _read_choice(word: str, environment: Mapping[str, str]) -> ModelChoice:
 
 def chat_models_in(cassette: Cassette) -> list[str]:
     requests = (each.request for each in cassette.exchanges if not each.inbound)
-    return list(dict.fromkeys(filter(None, map(chat_model_of, requests))))
+    models = [*filter(None, map(chat_model_of, requests)), *_socket_models_in(cassette)]
+    return list(dict.fromkeys(models))
+
+
+def _socket_models_in(cassette: Cassette) -> list[str]:
+    outbound = [each for each in cassette.exchanges if not each.inbound]
+    decoder = Decoder(outbound)
+    steps = map(decoder.step, filter(decoder.is_on_a_model_socket, outbound))
+    return [step.prompt.model or "a model" for step in steps if step]
 
 
 class ModelSwap:

@@ -54,8 +54,9 @@ class ModelSweep:
         messages = self._trials.messages
         if left_out := sorted(self._models.keys() - {each.name for each in self._scenarios}):
             messages.say(f"left out, as they do not call that model: {first_few(left_out)}")
-        calls = [call for scenario, _ in jobs for call in scenario.steps if call.kind == "model"]
-        runs = plural(len(jobs), "run")
+        live = [run for run, choice in jobs if not choice.why_not_tried_on(run.recorded.cassette)]
+        calls = [call for scenario in live for call in scenario.steps if call.kind == "model"]
+        runs = plural(len(live), "run")
         messages.warn(f"trying {runs} with LIVE models. As recorded, that is {estimate(calls)}")
 
     def _try_all(self, jobs: list[_Job]) -> Iterator[ModelTrial]:
@@ -64,7 +65,7 @@ class ModelSweep:
         others: list[_Job] = []
         for scenario, choice in jobs:
             destination = choice.destination_in(scenario.recorded.cassette)
-            if destination in firsts or choice.doubt_about(self._models[scenario.name]):
+            if destination in firsts or choice.why_not_tried_on(scenario.recorded.cassette):
                 others.append((scenario, choice))
             else:
                 firsts[destination] = scenario, choice
@@ -77,9 +78,10 @@ class ModelSweep:
         recorded, budget = scenario.recorded, self._trials.budget
         has_failed = scenario.criteria.judge(recorded).passed is False
         models, destination = self._models[scenario.name], choice.destination_in(recorded.cassette)
-        doubt = Judgement(None, choice.doubt_about(models) or self._unknown.get(destination, ""))
+        reason = choice.why_not_tried_on(recorded.cassette) or self._unknown.get(destination, "")
+        doubt = Judgement(None, reason)
         untried = ModelTrial(choice, scenario.name, scenario.path, recorded, has_failed, doubt)
-        if doubt.reason:
+        if reason:
             return untried
         replay = Plan(Mode.REPLAY, scenario.settings, scenario.path, recorded.cassette)
         with temporary_folder() as folder:

@@ -6,13 +6,13 @@ Those say what a test did, and print the answer. `running_test.py` decides all t
 import asyncio
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...settings.model import Settings
 from ...traffic.errors import WiretapeError
-from ...traffic.validation import prepare_validation, validated
+from ...traffic.validation import as_json, prepare_validation, validated
 from ...traffic.wire.jsontree import Json
 from .. import advice, policy
 from .cassettes import checked_expectation
@@ -21,10 +21,10 @@ from .judging import TestProblem
 from .running_test import RunningTest, TestSpec
 from .sharing import SharedCassette
 from .summary import CassetteNote
-from .trial_options import TrialOptions
+from .trial_options import TrialEnd, TrialOptions
 
 if TYPE_CHECKING:
-    from .trying import SuiteTrial, TrialEnd, TriedTest
+    from .trying import SuiteTrial, TriedTest
 
 _FAILED_LIVE = "It failed after live calls, and a retry does not undo that."
 _SECONDS_BETWEEN_TRIES = 0.02
@@ -45,10 +45,7 @@ class _Finished:
     was_saved: bool = False
     made_calls: bool = True
     again: bool = False
-    trial: "TrialEnd | None" = None
-
-    def as_json(self) -> Json:
-        return {**asdict(self), "problem": _as_json(self.problem)}
+    trial: TrialEnd | None = None
 
 
 class LateTrial:
@@ -79,7 +76,7 @@ class EachTestRoutes:
         self._running: dict[InUse, RunningTest | TriedTest] = {}
         self._differences: dict[Path, int | None] = {}
         """Where a survey left each cassette."""
-        prepare_validation(TestSpec, _End)
+        prepare_validation(TestSpec, _End, _Finished)
         self.endpoints = {
             "POST tests/survey": self._survey,
             "POST tests/trial": self._check_trial,
@@ -131,21 +128,22 @@ class EachTestRoutes:
         }
 
     async def _check(self, _: object) -> Json:
-        return {"problem": _as_json(self._current().check())}
+        problem = self._current().check()
+        return {"problem": problem and as_json(problem)}
 
     async def _finish(self, body: dict[str, Json]) -> Json:
         end = validated(_End, body, "tests/finish")
         test, ending = self._running.pop(self._current().in_use), end.ending
         if not isinstance(test, RunningTest):
             trial, has_made_calls = await test.finish(ending, end.error)
-            return _Finished(None, "replay", [], made_calls=has_made_calls, trial=trial).as_json()
+            return as_json(_Finished(None, "replay", [], made_calls=has_made_calls, trial=trial))
         try:
             found, problem = await test.finish(ending)
         except WiretapeError as error:
             notes = [*test.notes_on_failure(error)]
             if not notes:
                 raise
-            return _Finished(TestProblem(f"wiretape: {error}"), test.mode, notes).as_json()
+            return as_json(_Finished(TestProblem(f"wiretape: {error}"), test.mode, notes))
         again = False
         if test.spec.is_survey:
             recorded, has_failed = test.in_use.session.plan.cassette, ending != "passed"
@@ -165,7 +163,7 @@ class EachTestRoutes:
             made_calls=bool(found.cassette.exchanges) or policy.has_wrong_call(found.verdict),
             again=again,
         )
-        return finished.as_json()
+        return as_json(finished)
 
     def _current(self) -> "RunningTest | TriedTest":
         if test := self._running.get(self._folder.current):
@@ -178,7 +176,3 @@ class EachTestRoutes:
         if any(each.path == path for each in self._folder.in_use):
             return None  # A test must not wait for itself.
         return SharedCassette(spec.run_folder, path) if spec.is_named or spec.fixture else None
-
-
-def _as_json(problem: TestProblem | None) -> Json:
-    return problem and {**asdict(problem), "excuses": [*problem.excuses]}

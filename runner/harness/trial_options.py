@@ -26,3 +26,14 @@ class TrialOptions:
                 raise ValueError(f"a report is a file that ends in {', '.join(REPORT_SUFFIXES)}")
         if self.output and self.output.exists() and not self.output.is_dir():
             raise ValueError(f"{self.output} is no folder, so the runs cannot be kept there")
+
+
+@dataclass(frozen=True)
+class TrialEnd:
+    """What the test's runner is told."""
+
+    model: str
+    passed: bool | None
+    reason: str
+    more: bool
+    """Whether the test is to run again."""

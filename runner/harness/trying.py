@@ -8,7 +8,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from ...settings.model import Settings
 from ...traffic.cassette.model import Cassette
 from ...traffic.errors import WiretapeError
 from ...traffic.text import clip
+from ...traffic.validation import as_json
 from ...trajectory.build import build_trajectory
 from ...trajectory.compare.judging import Judgement, PassCriteria
 from ...trajectory.review.folders import cassette_paths
@@ -28,7 +29,7 @@ from ..policy import TestEnding, has_wrong_call
 from .conclusion import check
 from .folder import CassetteFolder
 from .running_test import TestSpec
-from .trial_options import TrialOptions
+from .trial_options import TrialEnd, TrialOptions
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,6 @@ class TrialNote:
 class RecordedModels:
     test: str
     models: list[str]
-
-
-@dataclass(frozen=True)
-class TrialEnd:
-    """What the test's runner is told."""
-
-    model: str
-    passed: bool | None
-    reason: str
-    more: bool
-    """Whether the test is to run again."""
 
 
 def check_choices(options: TrialOptions, root: Path, environment: Mapping[str, str]) -> None:
@@ -105,7 +95,7 @@ class SuiteTrial:
         if spec.name not in self._wanted:
             self._wanted[spec.name] = self._repeats * len(choices)
             note = RecordedModels(spec.name, models)
-            self.new_path(".models").write_text(json.dumps(asdict(note)))
+            self.new_path(".models").write_text(json.dumps(as_json(note)))
         choices = choices or self._choices  # It is then only told why it is left out.
         # The models take turns, so that an early stop is fair to all.
         choice = choices[self._done[spec.name] % len(choices)]
@@ -130,11 +120,11 @@ class SuiteTrial:
 
     def add(self, note: TrialNote) -> None:
         self._done[note.test] += 1
-        self.new_path(".trial").write_text(json.dumps(asdict(note), default=str))
+        self.new_path(".trial").write_text(json.dumps(as_json(note)))
 
     def note_spending(self) -> None:
         spending = Spending(self.budget.calls, self.budget.cost, self.budget.stopped)
-        (self._folder / f"{os.getpid()}.spent").write_text(json.dumps(asdict(spending)))
+        (self._folder / f"{os.getpid()}.spent").write_text(json.dumps(as_json(spending)))
         if spending.stopped:
             (self._folder / "stopped").touch()
 
@@ -153,7 +143,7 @@ class TriedTest:
         self._trial, self._folder, self._spec, self._choice = trial, folder, spec, choice
         self._is_wanted = trial.wants_more_of(spec.name)
         self._models, self._destination = chat_models_in(recorded), choice.destination_in(recorded)
-        self._doubt = choice.doubt_about(self._models) or trial.why_unknown(self._destination)
+        self._doubt = choice.why_not_tried_on(recorded) or trial.why_unknown(self._destination)
         self._criteria = PassCriteria()
         self.in_use = folder.start(replace(spec.cassette, mode="replay"), adapt=self._adapted)
 
