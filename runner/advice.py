@@ -104,5 +104,5 @@ def for_stale_steps(counts: Sequence[int], flags: Flags) -> str:
 
 
 def for_reused(reused: int, paid: int, loosely: int) -> str:
-    despite = f" ({loosely} despite a tolerated difference, such as the time)" if loosely else ""
+    despite = f" ({loosely} despite another time, folder, ID or the like)" if loosely else ""
     return f"{plural(reused, 'model answer')} reused{despite}, {paid} paid for"

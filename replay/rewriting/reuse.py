@@ -1,7 +1,7 @@
 """Which recorded answers of a model are as good as a live one, for an unchanged request."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from ...traffic.cassette.from_spans import is_from_spans
@@ -11,6 +11,7 @@ from ...traffic.providers.kept_state import leans_on_kept_state, replies_built_o
 from ...traffic.providers.shapes import as_text
 from ...traffic.redaction.stand_ins import holds_a_mark
 from ...traffic.wire import utf8
+from ..reasons.timestamps import TIME
 from .fork import after_a_login
 
 _DATE_OR_TIME_OF_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
@@ -45,21 +46,27 @@ class Reusable:
         # The live call that goes on from it needs a reply that the provider still has.
         return not any(each in response.body for each in self._built_on)
 
-    def quotes_a_time(self, index: int, moved: Sequence[tuple[str, str]]) -> bool:
-        """Tell whether a model's answer holds a recorded time, or a part of one, that has moved."""
+    def is_about_another_time(
+        self, index: int, moved: Sequence[tuple[str, str]], as_served: Callable[[str], str]
+    ) -> bool:
+        """Tell whether a model's answer holds a time that has moved, and does more than pass it on.
+
+        What it says of a time need not hold for another, and any second time may be worked out
+        from the first. So the time has to stand only in a tool's arguments, where replay moves it.
+        """
         exchange = self._exchanges[index]
         if not moved or not is_to_a_model(exchange.request):
             return False
         step = self._decoder.step(exchange)
         if step is None or (message := step.reply.message) is None:
             return False
-        arguments = (as_text(call.arguments) for call in message.tool_calls)
-        said = "\n".join([message.text, message.reasoning, *arguments])
-        for recorded, live in moved:
-            parts = [part for part in _DATE_OR_TIME_OF_DAY.findall(recorded) if part not in live]
-            if any(part in said for part in (recorded, *parts)):
-                return True
-        return False
+        words = f"{message.text}\n{message.reasoning}\n"
+        arguments = "\n".join(as_text(call.arguments) for call in message.tool_calls)
+        if not _quotes_any(words + arguments, moved):
+            return False
+        served = words + as_served(arguments)
+        has_a_fixed_time = any(each[0] in served for each in TIME.finditer(words + arguments))
+        return has_a_fixed_time or _quotes_any(served, moved)
 
     @cached_property
     def _after_a_login(self) -> set[int]:
@@ -72,3 +79,12 @@ class Reusable:
             if prompt := self._decoder.prompt(request):
                 ids.update(utf8.encode(f'"{each}"') for each in replies_built_on(request, prompt))
         return ids
+
+
+def _quotes_any(text: str, moved: Sequence[tuple[str, str]]) -> bool:
+    """Tell whether it holds one of the recorded times, or a part of one that has moved."""
+    for recorded, live in moved:
+        parts = [part for part in _DATE_OR_TIME_OF_DAY.findall(recorded) if part not in live]
+        if any(part in text for part in (recorded, *parts)):
+            return True
+    return False

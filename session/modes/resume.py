@@ -29,6 +29,7 @@ class ResumeMode(RecordMode, ABC):
         super().__init__(plan, context, seen, writer)
         self._replayer = replayer_for(plan, context)
         self._playback = self.playback = Playback(self._replayer, context.warn)
+        self._kept = KeptAnswers(self._playback)
         self._tools = OfflineTools(self._playback) if plan.live == "llm" else None
 
     @override
@@ -76,7 +77,7 @@ class ResumeMode(RecordMode, ABC):
         self._recorder.keep_masking(self._replayer.masked_so_far)
         if is_to_a_model(self.plan.cassette.exchanges[index].request):
             self._reused += 1
-            self._reused_loosely += self._replayer.has_tolerated(index)
+            self._reused_loosely += self._kept.is_loose(index)
         answer = await self._playback.answer(index, client_gone)
         return self._tools.replayed(index, answer) if self._tools else answer
 
@@ -189,10 +190,7 @@ class ExtendMode(ResumeMode):
 
 
 class UpdateMode(ResumeMode):
-    def __init__(self, plan: Plan, context: RunContext, seen: Seen, writer: CassetteWriter) -> None:
-        super().__init__(plan, context, seen, writer)
-        self._kept = KeptAnswers(self._playback)
-        self._has_left_cassette = False
+    _has_left_cassette = False
 
     @override
     async def _answer_step(self, request: Request, client_gone: ClientGone) -> Answer | None:

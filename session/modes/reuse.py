@@ -28,18 +28,19 @@ class ReuseMode(RecordMode):
         if not is_to_a_model(request) or not self._recorder.wants(request):
             return None
         # Many hold the same answer. So each is asked, or a second such call would get it again.
-        claims = [(kept.playback, kept.claim(request)) for kept in self._earlier]
-        found = [(playback, index) for playback, index in claims if index is not None]
+        claims = [(kept, kept.claim(request)) for kept in self._earlier]
+        found = [(kept, index) for kept, index in claims if index is not None]
         if not found:
             return None
-        found.sort(key=lambda each: each[0].replayer.has_tolerated(each[1]))
-        playback, index = found[0]
+        found.sort(key=lambda each: each[0].is_loose(each[1]))
+        kept, index = found[0]
+        playback = kept.playback
         if not await playback.wait_out_of_turn(index, client_gone):
             for other, its_index in found[1:]:
-                other.replayer.withdraw(its_index)
+                other.playback.replayer.withdraw(its_index)
             return Answer(None, counts=False)
         self._reused += 1
-        self._reused_loosely += playback.replayer.has_tolerated(index)
+        self._reused_loosely += kept.is_loose(index)
         self._recorder.keep_masking(playback.replayer.masked_so_far)
         return await playback.answer(index, client_gone)
 

@@ -76,6 +76,48 @@ def test_an_update_pays_only_for_the_edited_stage(cli, model, way):
     assert cli.replay([*AGENT, way]).code == 0
 
 
+ECHOED = script("""
+    import datetime, uuid
+    def ask(text):
+        body = {"model": "m", "messages": [{"role": "user", "content": text}]}
+        return json.load(send("/v1/chat/completions", body))["choices"][0]["message"]["content"]
+
+    job = f"read {os.getcwd()}/a.txt for {uuid.uuid4()}"
+    now = f"now {datetime.datetime.now(datetime.UTC).isoformat()}"
+    for text in (job, now, open("prompt").read(), f"{job} again"):
+        assert ask(text) == text
+""")
+
+
+def test_kept_answers_move_with_the_project_and_one_about_the_time_is_asked_again(cli, upstream):
+    def move_to(name, prompt):
+        folder = cli.cassette.parent / name
+        cli.folder = cli.folder.rename(folder) if name != "first" else folder
+        folder.mkdir(exist_ok=True)
+        (folder / "prompt").write_text(prompt)
+
+    upstream.fallback = lambda handler: handler.reply(
+        chat_reply(handler.seen.json["messages"][0]["content"], finish_reason="stop")
+    )
+    move_to("first", "sum up")
+    run = f'[[run]]\nname = "a"\ncassette = "run.jsonl"\ncommand = {json.dumps(ECHOED)}'
+    (cli.folder / "wiretape.toml").write_text(run)
+    cli.record(ECHOED)
+    old_job = upstream.seen[0].json["messages"][0]["content"].split()
+
+    move_to("second", "shorten")
+    updated = cli("update", "--json").json
+    assert [seen.json["messages"][0]["content"][:3] for seen in upstream.seen[4:]] == ["now", "sho"]
+    assert (updated["reused"], updated["reused_loosely"]) == (2, 2)
+    variants = [each for change in updated["review"]["changes"] for each in change["variants"]]
+    assert {place["step"] for each in variants for place in each["places"]} == {3}
+    stored = (cli.folder / "run.jsonl").read_text()
+    assert old_job[1] not in stored and old_job[3] not in stored
+
+    move_to("third", "shorten")
+    assert cli.replay(ECHOED).code == 0
+
+
 def test_reuse_goes_back_for_free_and_keeps_what_a_killed_run_paid_for(cli, model, wiretape_home):
     def record(*words):
         before = len(model.seen)
@@ -142,6 +184,9 @@ def test_an_answer_is_not_kept_if_it_is_bad_or_leans_on_the_provider():
         ("2026-03-01T20:51:21Z is odd", 1, None),
         ("At 20:51:21 it is odd", 1, None),
         ("It was on 2026-03-01", 1, None),
+        ({"since": "2026-03-01T20:51:21Z"}, 1, "despite a difference"),
+        ({"since": "2026-03-01T20:51:21Z", "until": "2026-03-08T09:00:00Z"}, 1, None),
+        ({"day": "2026-03-01"}, 1, None),
         ("Noted", 1, "despite a difference"),
         ("2026-03-01T20:51:21Z is odd", 0, "unchanged"),
     ],
@@ -152,7 +197,11 @@ def test_an_answer_about_another_time_is_not_kept(answer, days, kept):
 
     then = datetime(2026, 3, 1, 20, 51, 21, tzinfo=UTC)
     now = then + days * timedelta(days=1, seconds=22)
-    recorded = exchange(asked(then), chat_reply(answer, finish_reason="stop"), start=0)
+    reply = chat_reply(answer, finish_reason="stop")
+    if isinstance(answer, dict):
+        call = {"id": "c", "function": {"name": "logs", "arguments": json.dumps(answer)}}
+        reply["choices"][0]["message"] = {"role": "assistant", "tool_calls": [call]}
+    recorded = exchange(asked(then), reply, start=0)
     cassette = Cassette(Header(recorded_at=then), (recorded,), closing=Closing())
     request = exchange(asked(now)).request
     replayer, other = (Replayer(cassette, Settings(), {}, now=lambda: now) for _ in range(2))
