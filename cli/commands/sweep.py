@@ -91,9 +91,9 @@ def command(
 ) -> int:
     """Try other models, or versions of a prompt file, LIVE.
 
-    With --model only model calls go live, and it exits with 1 if a run got worse. With --vary every
-    call does, from the first that any version changes. With no CASSETTE it uses the suite. The
-    agent runs in a copy, so no file of yours is changed.
+    With --model only model calls go live, and it exits with 1 if a run got worse, or with 2 if it
+    cannot tell. With --vary every call goes live, from the first that any version changes. With
+    no CASSETTE it uses the suite. The agent runs in a copy, so no file of yours is changed.
     """
     if bool(vary) != bool(folder) or bool(vary) == bool(models):
         raise WiretapeError("give either --model, or --vary with --variants")

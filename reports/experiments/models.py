@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ...traffic.text import first_few, plural
 from ...trajectory import figures
-from ...trajectory.compare.models import BehaviourChange, ModelRun, ModelsResult
+from ...trajectory.compare.models import BehaviourChange, ModelRun, ModelsResult, TestScore
 from ...trajectory.compare.runs import judged
 from .groups import group_table, stated_p
 from .outline import Cell, Outline, Section, Table, by_judgement
@@ -15,7 +15,13 @@ _MOST_REASONS = 10
 
 
 def models_outline(result: ModelsResult) -> Outline:
-    sections = [_table(result), _worse(result), _behaviour(result), _unknown(result)]
+    sections = [
+        _table(result),
+        _failed("Tests that got worse", result.worse, result),
+        _failed("Tests that failed, perhaps by chance", result.in_doubt, result),
+        _behaviour(result),
+        _unknown(result),
+    ]
     sections = [
         each
         for each in sections
@@ -49,13 +55,13 @@ def _table(result: ModelsResult) -> Section:
     return Section(table=Table(header, rows), notes=notes)
 
 
-def _worse(result: ModelsResult) -> Section:
+def _failed(title: str, scores: list[TestScore], result: ModelsResult) -> Section:
     rows: list[list[Cell]] = []
-    for score in result.worse:
+    for score in scores:
         failed = [run for run in _named(result, score.runs) if run.passed is False]
         count = _count(f"{score.failed} of {score.passed + score.failed}", failed)
         rows.append([Cell(score.model), count, Cell(score.test)])
-    return Section("Tests that got worse", Table(["model", "failed", "test"], rows))
+    return Section(title, Table(["model", "failed", "test"], rows))
 
 
 def _behaviour(result: ModelsResult) -> Section:
@@ -109,6 +115,8 @@ def _headline(result: ModelsResult) -> str:
     if not any(each.pass_rate for each in result.variants):
         return ". ".join([*sentences, "No run could be judged"])
     sentences.append(_on_the_tests(result))
+    if result.in_doubt and not any(run.is_baseline for run in result.runs):
+        sentences.append("Try the recorded model too, to see whether it fails as often")
     if unknown := sum(each.unknown for each in result.variants):
         sentences.append(f"{plural(unknown, 'run')} could not be judged")
     if result.winner and result.p is not None:
@@ -126,10 +134,14 @@ def _on_the_tests(result: ModelsResult) -> str:
     tried = plural(len({each.test for each in result.tests if each.passed or each.failed}), "test")
     worse = {each.test for each in result.worse}
     is_only_the_recorded = list(result.models) == [result.baseline]
+    in_doubt = {each.test for each in result.in_doubt} - worse
+    more = f", and {len(in_doubt)} more failed, perhaps by chance" if in_doubt else ""
     if worse and not is_only_the_recorded:
-        return f"{len(worse)} of {tried} got worse"
+        return f"{len(worse)} of {tried} got worse{more}"
     if worse:
-        return f"The cassettes are no longer true: {len(worse)} of {tried} failed live"
+        return f"The cassettes are no longer true: {len(worse)} of {tried} failed live{more}"
+    if in_doubt:
+        return f"{len(in_doubt)} of {tried} failed, perhaps by chance"
     if result.exit_code or not is_only_the_recorded:
         return f"{tried} ran, and none got worse"
     if result.changes:

@@ -4,10 +4,13 @@ import json
 import signal
 import socket
 import sys
+import threading
 import time
 
 import httpx
+from websockets.sync.server import serve
 
+from harness.cli import script
 from harness.refund_desk import refund_desk, stand_in
 from harness.upstream import Upstream
 
@@ -29,7 +32,7 @@ def test_sweep_tries_each_model_calls_no_tool_and_keeps_its_key_at_home(cli, ups
         each["name"]: (each["passed"], each["failed"], each["unknown"])
         for each in result.json["variants"]
     }
-    assert (result.code, rows) == (1, {"gpt-4o": (1, 0, 0), "never": (0, 1, 0), "stray": (0, 0, 1)})
+    assert (result.code, rows) == (2, {"gpt-4o": (1, 0, 0), "never": (0, 1, 0), "stray": (0, 0, 1)})
     assert (result.json["baseline"], result.json["too_few"]) == ("gpt-4o", True)
     assert (
         '/refund?order=1, with query.order: "1" → "99"'
@@ -43,8 +46,44 @@ def test_sweep_tries_each_model_calls_no_tool_and_keeps_its_key_at_home(cli, ups
     assert sent.json["model"] == "never" and "made-up" not in str(sent)
     assert cli.cassette.read_bytes() == recorded
     for name in ("page.html", "table.md"):
-        assert "1 of 1 test got worse" in (cli.folder / name).read_text()
+        assert "1 of 1 test failed, perhaps by chance" in (cli.folder / name).read_text()
     assert "left out kept/stray/run-1.jsonl" in cli("compare", "kept").err
+
+
+ON_A_SOCKET = script("""
+    from websockets.sync.client import connect
+    send("/v1/chat/completions", {"model": "m", "messages": [{"role": "user", "content": "hi"}]})
+    with connect(os.environ["SOCKET"]) as socket:
+        socket.send('{"type": "response.create"}')
+        socket.recv(10)
+""")
+
+
+def realtime(connection):
+    said = {"type": "message", "content": [{"type": "output_text", "text": "hi"}]}
+    response = {"id": "r", "status": "completed", "output": [said]}
+    for _ in connection:
+        connection.send(json.dumps({"type": "response.done", "response": response}))
+
+
+def test_a_model_on_a_socket_is_never_counted_as_another(cli, upstream):
+    refund_desk(cli, upstream)
+    with serve(realtime, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        cli.env["SOCKET"] = f"ws://127.0.0.1:{server.socket.getsockname()[1]}/realtime?model=voice"
+        cli.record(ON_A_SOCKET)
+    models = ["--model=bare", "--model=voice=new-voice", "--model=m=new-chat"]
+    tried = cli("sweep", "run.jsonl", *models, "--repeats=1", "--json", "--", *ON_A_SOCKET).json
+    runs = {each["model"]: each for each in tried["runs"]}
+    assert [runs[name]["passed"] for name in ("bare", "new-voice", "new-chat")] == [
+        None,
+        None,
+        True,
+    ]
+    assert "several models (m, voice)" in runs["bare"]["reason"]
+    assert "to voice over a WebSocket" in runs["new-voice"]["reason"]
+    # The socket's recorded answer came after its question, as it did in the recording.
+    assert (tried["live_calls"], tried["changes"]) == (1, [])
 
 
 SERVICE = """

@@ -39,7 +39,7 @@ def test_one_command_names_the_tests_and_the_tool_that_a_model_skips(desk, cli, 
     before = git(desk.folder, "status", "--short")
     page = (ROOT / "docs/how-to/try-a-model.md").read_text()
     flags = re.findall(r"(?m)^pytest (.*)", page)[0].split()
-    result = desk.run(*flags, "--wiretape-output=out", "--wiretape-report=out.json", code=1)
+    result = desk.run(*flags, "--wiretape-output=out", "--wiretape-report=out.json", code=2)
     assert set(result.problems) == {("test_refund[1]", "failure"), ("test_refund[2]", "failure")}
     assert re.findall(r"(?s)It made .*?winner", page)[0] in result.out
     report = json.loads((desk.folder / "out.json").read_text())

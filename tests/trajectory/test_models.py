@@ -3,6 +3,8 @@
 import random
 from dataclasses import replace
 
+import pytest
+
 from wiretape.reports.experiments.models import models_outline
 from wiretape.trajectory.compare.judging import Judgement
 from wiretape.trajectory.compare.models import ModelRun, ModelsResult
@@ -29,11 +31,12 @@ def test_equal_models_get_no_winner_and_one_that_skips_a_tool_loses():
     equal, unequal = [], []
     for dice in map(random.Random, range(100)):
         chances = [dice.choice([0.1, 0.5, 0.9, 1]) for _ in range(8)]
-        equal.append(result(a=drawn(dice, chances), b=drawn(dice, chances)).winner)
+        equal.append(result("a", a=drawn(dice, chances), b=drawn(dice, chances)))
         skipping = [2 / 3] * 4 + [1] * 4
-        unequal.append(result(a=drawn(dice, [1] * 8), b=drawn(dice, skipping)).winner)
-    assert equal.count(None) >= 95
-    assert unequal.count("a") >= 95
+        unequal.append(result("a", a=drawn(dice, [1] * 8), b=drawn(dice, skipping)))
+    assert sum(each.winner is None for each in equal) >= 95
+    assert sum(any(test.model == "b" for test in each.worse) for each in equal) <= 5
+    assert sum((each.winner, each.exit_code) == ("a", 1) for each in unequal) >= 95
 
 
 def test_model_does_not_win_by_leaving_the_hard_test_unjudged():
@@ -49,17 +52,35 @@ def test_exit_code_and_headline_say_no_more_than_was_shown():
     assert "too few" in told(result("a", a=[[True] * 3]))[1]
     assert told(result("a", a=[[True] * 10 + [None]]))[0] == 2
     assert told(result(b=[[None]])) == (2, "No run could be judged")
-    code, headline = told(result("a", a=[[True, False], [True]]))
-    assert code == 1 and "no longer true: 1 of 2 tests" in headline
-    as_flaky = result("a", a=[[True, False]], b=[[False, True]])
-    assert [each.model for each in as_flaky.worse] == ["a"]
+    code, headline = told(result("a", a=[[False] * 4, [True, False]]))
+    assert code == 1 and "no longer true: 1 of 2 tests failed live, and 1 more" in headline
+    code, headline = told(result(b=[[True] * 9 + [False]]))
+    assert code == 2 and "1 of 1 test failed, perhaps by chance. Try the recorded model" in headline
+
+
+@pytest.mark.parametrize(
+    ("recorded", "tried", "worse"),
+    [
+        ([], [[False]], [None]),
+        ([], [[False] * 4, [True] * 4], [True, False]),
+        ([], [[False]] * 4, [True] * 4),
+        ([[True, False]], [[False, True]], [False]),
+        ([[True] * 3], [[False] * 3], [None]),
+        ([[True] * 4], [[False] * 4], [True]),
+        ([[True] * 9, [False] * 9], [[False] * 9, [True] * 9], [True, False]),
+        ([[True]] * 6, [[False]] * 6, [True] * 6),
+    ],
+)
+def test_a_test_got_worse_only_if_chance_cannot_explain_it(recorded, tried, worse):
+    found = result("a", a=recorded, b=tried) if recorded else result(b=tried)
+    assert [each.worse for each in found.tests if each.model == "b"] == worse
 
 
 def test_each_test_is_held_to_the_model_of_its_own_cassette():
     found = result(a=[[True, False], [None]], b=[[False, True], [True]])
-    assert [each.model for each in found.worse] == ["a", "b"]
+    assert [each.model for each in found.in_doubt] == ["a", "b"]
     runs = [replace(run, is_baseline=(run.model, run.test) == ("a", "t0")) for run in found.runs]
-    assert [each.model for each in replace(found, runs=runs).worse] == ["a"]
+    assert [each.model for each in replace(found, runs=runs).in_doubt] == ["a"]
 
 
 def test_models_with_no_test_in_common_are_not_compared():

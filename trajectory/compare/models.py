@@ -13,7 +13,7 @@ from pydantic import computed_field
 from ...replay.verdict.changes import ACTIONS, Change, Kind
 from ...traffic.validation import NOT_IN_JSON
 from .runs import Group, RunSummary, group_of
-from .statistics import SIGNIFICANT, TaskCounts, lead_by_task
+from .statistics import SIGNIFICANT, TaskCounts, lead_by_task, rate
 
 _KINDS: tuple[Kind, ...] = (*ACTIONS, "answer", "outcome")
 """Another wording is a matter of course, and a tool's other result only follows from its call."""
@@ -51,7 +51,8 @@ class TestScore:
     passed: int
     failed: int
     unknown: int
-    worse: bool
+    worse: bool | None
+    """`None` if it failed more often than before, but chance could explain that."""
     runs: list[str]
 
 
@@ -137,11 +138,15 @@ class ModelsResult:
         return [each for each in self.tests if each.worse]
 
     @property
+    def in_doubt(self) -> list[TestScore]:
+        return [each for each in self.tests if each.worse is None]
+
+    @property
     def exit_code(self) -> int:
         if self.worse and not self.stopped:
             return 1
         is_whole = all(each.size and not each.unknown for each in self.variants)
-        return 0 if is_whole and not self.stopped else 2
+        return 0 if is_whole and not self.stopped and not self.in_doubt else 2
 
     @cached_property
     def _runs_of(self) -> dict[tuple[str, str], list[ModelRun]]:
@@ -167,13 +172,56 @@ class ModelsResult:
         return {run.test: run.model for run in reversed(self.runs) if run.is_baseline}
 
     def _score(self, model: str, test: str) -> TestScore:
-        """Hold it to the recorded model's own runs, if there are any, and else to the recording."""
         runs = self._runs_of[model, test]
         passed, judged = self._counts(model, test)
-        baseline = self._baselines.get(test, self.baseline)
-        passed_before, judged_before = self._counts(baseline, test)
-        if model == baseline or not judged_before:
-            passed_before, judged_before = int(not runs[0].recording_failed), 1
-        is_worse = passed * judged_before < passed_before * judged
-        names = [run.name for run in runs]
-        return TestScore(model, test, passed, judged - passed, len(runs) - judged, is_worse, names)
+        worse, names = self._is_worse(model, test), [run.name for run in runs]
+        return TestScore(model, test, passed, judged - passed, len(runs) - judged, worse, names)
+
+    def _is_worse(self, model: str, test: str) -> bool | None:
+        """Hold it to the recorded model's own runs, if there are any, and else to the recording."""
+        passed_before, judged_before, passed, judged = counts = self._to_baseline[model][test]
+        if not judged_before:
+            if passed == judged or self._runs_of[model, test][0].recording_failed:
+                return False
+            return _mostly_fails([counts]) or model in self._mostly_failing or None
+        if passed * judged_before >= passed_before * judged:
+            return False
+        # Each test that ever failed is one more chance for a false alarm.
+        others = self._to_baseline[model].values()
+        chances = sum(each.hits_b < each.size_b for each in others)
+        return lead_by_task([counts]) * chances <= SIGNIFICANT or model in self._behind or None
+
+    @cached_property
+    def _to_baseline(self) -> dict[str, dict[str, TaskCounts]]:
+        """For each model and test, count the recorded model's runs as A, and its own as B."""
+        found = defaultdict[str, dict[str, TaskCounts]](dict)
+        for model, test in self._runs_of:
+            baseline = self._baselines.get(test, self.baseline)
+            before = (0, 0) if model == baseline else self._counts(baseline, test)
+            found[model][test] = TaskCounts(*before, *self._counts(model, test))
+        return found
+
+    @cached_property
+    def _behind(self) -> set[str]:
+        """The models that pass less often than the recorded one, on all their tests together."""
+        return {
+            model
+            for model, tests in self._to_baseline.items()
+            if lead_by_task(list(tests.values())) <= SIGNIFICANT
+        }
+
+    @cached_property
+    def _mostly_failing(self) -> set[str]:
+        """The models that fail most runs of the tests whose recordings passed."""
+        left_out = {run.test for run in self.runs if run.recording_failed}
+        return {
+            model
+            for model, tests in self._to_baseline.items()
+            if _mostly_fails([tests[test] for test in tests.keys() - left_out])
+        }
+
+
+def _mostly_fails(tests: Sequence[TaskCounts]) -> bool:
+    """Ask for much: the recording is one good run, and its model may have failed at times too."""
+    passes = rate(sum(each.hits_b for each in tests), sum(each.size_b for each in tests))
+    return passes is not None and (passes.high or 0) < 0.5

@@ -111,5 +111,5 @@ test("each run of a model has its own ending", async () => {
   );
   (await project.live("once", ["models"])).expect(0);
   const trial = { WIRETAPE_MODEL: "bad,old", WIRETAPE_REPEATS: "2" };
-  (await project.live("none", ["models"], trial)).expect(1, /old +2 +100%/, /bad +2 of 2 .* > asks/);
+  (await project.live("none", ["models"], trial)).expect(2, /old +2 +100%/, /bad +2 of 2 .* > asks/);
 });
