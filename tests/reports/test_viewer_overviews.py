@@ -275,6 +275,10 @@ def test_a_search_finds_a_key_keeps_the_focus_and_stays_in_every_link(view):
     assert tab.locator("#detail tbody tr").count() == 1
     tab.keyboard.press("Enter")
     assert tab.text_content("#crumbs b") == "conv-2"
+    resize(tab, {"width": 390, "height": 600})
+    tab.keyboard.press("Escape")
+    tab.click(".row.inbound")
+    assert is_in_view(tab, ".card.user:has(h3:text-is('User')) h3")
     assert tab.get_attribute("#search", "placeholder") == "Follow a value"
 
 

@@ -82,7 +82,9 @@ const isFinding = (run, node) => nodeMarks(run, node).some((mark) => mark.tone !
 
 /** Says in a sentence what each mark of a step means. */
 function markWarnings(step) {
-  return marksOf(step).map(({ meaning }) => meaning && warning(meaning(step)));
+  // A comparison has already said, above both runs, what an experiment did there.
+  const isSaid = (mark) => shown.view === COMPARISON && step.marks.includes(mark);
+  return marksOf(step).map((mark) => mark.meaning && !isSaid(mark) && warning(mark.meaning(step)));
 }
 
 /** Counts each mark of a run. Each count links to the first row that has the mark. */

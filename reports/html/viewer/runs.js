@@ -82,7 +82,7 @@ function crumbs(entry, place) {
     place.list && link("a.list", toList, list.title),
     el("b", entry.title),
     entry.verdict && pill(entry.verdict, entry.tone),
-    el("span.aside", entry.reason || withCode(entry.change)),
+    entry.reason ? el("span.reason", entry.reason) : el("span.aside", withCode(entry.change)),
     el("span.others", neighbour(-1, "Previous run"), neighbour(1, "Next run")),
   ];
 }

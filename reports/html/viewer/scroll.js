@@ -65,8 +65,9 @@ function markMatches(hop) {
 /** Scrolls the detail to the match, or else to the step's reply. */
 function scrollToWhatMatters() {
   const detail = byId("detail");
-  const target =
-    shown.match ?? detail.querySelector(".in-place") ?? detail.querySelector(".body > .output");
+  // A service's turn begins with what its user said, and what was answered.
+  const reply = shown.node?.kind === "inbound" ? null : detail.querySelector(".body > .output");
+  const target = shown.match ?? detail.querySelector(".in-place") ?? reply;
   detail.scrollTop = 0;
   if (!target) return;
   const box = target.getBoundingClientRect();
