@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,12 @@ def test_each_call_counts_once_and_replays_until_something_changes(imported, war
         if (changed := requests(name, old, new)) != requests(name):
             assert build.changes(build.replay(cassette, *changed))[0][0] == path
     assert build.kinds(build.replay(cassette, *requests(name)[:-1])) == [("missing", 8)]
+
+
+def test_calls_in_turn_do_not_overlap_by_the_clock_of_javascript(imported):
+    exchanges = imported(spans("openinference-js")).exchanges
+    calls = [each for each in exchanges if each.request.method == "POST"]
+    assert all(first.end < second.start for first, second in pairwise(calls))
 
 
 def test_a_new_parameter_fails_if_the_spans_had_them_all_and_is_listed_if_not(imported):

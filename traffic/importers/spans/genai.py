@@ -43,9 +43,7 @@ def read(span: Span) -> ModelCall:
         if event.name == _DETAILS_EVENT:
             attributes = event.attributes | attributes
     call = ModelCall(span, span.word("gen_ai.request.model") or None, tools=_tools(attributes))
-    asked = {k.removeprefix(_REQUEST): v for k, v in attributes.items() if k.startswith(_REQUEST)}
-    parameters = in_common_words(layout_of(), asked)
-    call.parameters = {name: parameters[name] for name in PLAIN_PARAMETERS if name in parameters}
+    call.parameters = plain_parameters(attributes)
     for part in items(parsed(attributes.get(_INSTRUCTIONS))):
         call.instructions.append(text(part) or text(part, "content"))
     if _INPUT in attributes or _OUTPUT in attributes:
@@ -67,6 +65,12 @@ def read(span: Span) -> ModelCall:
     elif call.messages and not (answers or call.gap or span.exception()):
         call.gap = "unanswered"  # One switch governs both sides.
     return call
+
+
+def plain_parameters(attributes: Object) -> Object:
+    asked = {k.removeprefix(_REQUEST): v for k, v in attributes.items() if k.startswith(_REQUEST)}
+    parameters = in_common_words(layout_of(), asked)
+    return {name: parameters[name] for name in PLAIN_PARAMETERS if name in parameters}
 
 
 def _tools(attributes: Object) -> list[Tool] | None:

@@ -14,6 +14,7 @@ _METADATA_PREFIXES = (
     "traceloop.association.properties.",
     "langsmith.metadata.",
     "ai.telemetry.metadata.",
+    "ai.settings.context.",
 )
 _METADATA_KEYS = ("conversation_id", "session_id", "thread_id", "conversationId", "sessionId")
 _KEYS = _CONVERSATION_KEYS + tuple(

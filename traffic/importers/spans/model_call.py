@@ -37,5 +37,5 @@ def read_tool(definition: Json) -> Tool:
     if at(definition, "input_schema") is not None:
         return anthropic.read_tool(definition)
     tool = openai_chat.read_tool(definition)
-    schema = tool.parameters or obj(definition, "parameters_json_schema") or None
-    return Tool(tool.name, tool.description, schema)
+    schema = obj(definition, "parameters_json_schema") or obj(definition, "inputSchema")
+    return Tool(tool.name, tool.description, tool.parameters or schema or None)

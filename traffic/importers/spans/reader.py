@@ -1,8 +1,9 @@
-"""OTLP traces, in the GenAI and the OpenInference conventions, and `wiretape export otlp`."""
+"""OTLP traces, in the conventions of GenAI, OpenInference or `ai`, and `wiretape export otlp`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import cast
 
 from ...cassette.ids import ExchangeIds
@@ -12,7 +13,7 @@ from ...wire.jsontree import Json
 from ..draft import Draft
 from ..source import Source
 from ..yamltree import Tree
-from . import exchanges, genai, openinference, otlp
+from . import exchanges, genai, openinference, otlp, vercel
 from .call_ids import mend_call_ids
 from .labels import Conversations, agent_of
 from .model_call import ModelCall
@@ -21,8 +22,9 @@ from .repeats import without_repeats
 from .switches import advice
 from .tool_calls import is_tool, mark_failed_results, tool_runs
 
-_CONVENTIONS = (openinference, genai)
+_CONVENTIONS = (vercel, openinference, genai)
 """The first to recognise a span reads it."""
+_MILLISECOND = 1_000_000
 _OTHER_OPERATIONS = ("embedding", "embeddings", "rerank", "reranker", "text_completion")
 
 
@@ -98,7 +100,10 @@ def _model_steps(calls: list[ModelCall]) -> Iterator[_Step]:
 
 
 def _as_draft(steps: list[_Step], conversations: Conversations) -> Draft:
-    steps.sort(key=lambda step: (step.start or 0, step.span.count("wiretape.step") or 0))
+    steps.sort(
+        key=lambda step: (step.start or 0, step.span.count("wiretape.step") or 0, step.end or 0)
+    )
+    _part_what_only_seems_to_overlap(steps)
     has_times = all(s.start and s.end and not _is_timeless(s) for s in steps)
     origin = steps[0].start or 0
     # What an export of a cassette with no date begins at.
@@ -127,6 +132,14 @@ def _as_draft(steps: list[_Step], conversations: Conversations) -> Draft:
         if step.flaw:
             draft.flaws.append((exchange, step.flaw))
     return draft
+
+
+def _part_what_only_seems_to_overlap(steps: list[_Step]) -> None:
+    """JavaScript rounds a span's start down to the millisecond, and measures its length exactly."""
+    for step, after in pairwise(steps):
+        if step.start and step.end and after.start and after.start % _MILLISECOND == 0:
+            if step.start < after.start < step.end < after.start + _MILLISECOND:
+                step.end = after.start - 1000
 
 
 def _is_timeless(step: _Step) -> bool:

@@ -13,6 +13,7 @@ _OPENTELEMETRY = (
 _SWITCHES = {
     r"wiretape": "Export them with --content",
     r"pydantic-ai": "Give pydantic-ai InstrumentationSettings(include_content=True)",
+    r"ai|gen_ai": "Leave recordInputs and recordOutputs on, in the telemetry of `ai`",
     r".*openinference.*": (
         "Unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other "
         "OPENINFERENCE_HIDE_* variables"

@@ -10,8 +10,9 @@ from ...wire.jsontree import Json
 from .model_call import ModelCall
 from .otlp import Span, parsed
 
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "input.value")
-_RESULT = ("gen_ai.tool.call.result", "tool_response", "output.value")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", "input.value")
+_RESULT = ("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "output.value")
+_CALL_ID = ("gen_ai.tool.call.id", "tool.id", "ai.toolCall.id")
 _HIDDEN = "__REDACTED__"
 
 
@@ -44,7 +45,8 @@ class _Asked:
 
 def is_tool(span: Span) -> bool:
     kind = span.word("openinference.span.kind").upper()
-    return kind == "TOOL" or span.word("gen_ai.operation.name") == "execute_tool"
+    operation = span.word("gen_ai.operation.name", "ai.operationId")
+    return kind == "TOOL" or operation in ("execute_tool", "ai.toolCall")
 
 
 def tool_runs(
@@ -78,7 +80,7 @@ def mark_failed_results(
 ) -> None:
     """Flag the results of the tools that raised. The messages of a span do not tell."""
     failed = {
-        (conversation_of(span), span.word("gen_ai.tool.call.id"))
+        (conversation_of(span), span.word(*_CALL_ID))
         for span in all_spans
         if is_tool(span) and span.exception()
     }
@@ -106,12 +108,13 @@ def _take_results(asked: list[_Asked], call: ModelCall) -> None:
 
 
 def _name(span: Span) -> str:
-    return span.word("gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool ")
+    name = span.word("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+    return name or span.name.removeprefix("execute_tool ")
 
 
 def _asked_for(span: Span, waiting: list[_Asked]) -> _Asked | None:
     output = parsed(span.first(*_RESULT))
-    call_id = span.word("gen_ai.tool.call.id", "tool.id") or string(output, "data", "tool_call_id")
+    call_id = span.word(*_CALL_ID) or string(output, "data", "tool_call_id")
     given = parsed(span.first(*_ARGUMENTS))
     named = [each for each in waiting if each.call.name == _name(span)]
     named = [each for each in named if (each.by.span.start or 0) <= (span.start or 0)]
