@@ -11,6 +11,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 
 from ...traffic.cassette.model import starts_like_a_cassette
@@ -38,8 +39,10 @@ _SQLITE = b"SQLite format"
 _NO_FILES = ("/proc", "/sys", "/dev")
 _NO_SOURCE = re.compile(r"(?:\.(?:log|out|[ct]sv|jsonl|ndjson|db|sqlite3?|xml|html|svg)|lock\S*)\Z")
 REPORT = b'"tolerated":'
-_PORT_NUMBER = re.compile(rb"(?<![\w.])\d[\d_]{2,5}(?!\w|\.\d)")
+# It begins with the digit and only then looks behind, which is several times faster.
+_PORT_NUMBER = re.compile(rb"[0-9](?<![\w.].)[\d_]{2,5}(?!\w|\.\d)")
 _PORT_BY_NAME = re.compile(rb"(?i)port\W{1,6}(\d{2,5})\b")
+_MOST_WORDS_KEPT = 300_000
 _MOST_IN_A_SOURCE = 100
 """A file with more numbers or dates is data, and holds any of them by chance."""
 
@@ -151,9 +154,18 @@ class Project:
         from ...replay.reasons.id_formats import values_in
 
         found = values_in("\n".join(self._names))
-        for content in self._contents():
-            found |= values_in(utf8.decode(content))
+        for words in batched(self._distinct_words(), 10_000):
+            found |= values_in(utf8.decode(b"\n".join(words)))
         return set(map(_plain, found))
+
+    def _distinct_words(self) -> Iterator[bytes]:
+        """Yield what stands between spaces. Most of it is in many files, and is yielded once."""
+        seen: set[bytes] = set()
+        for content in self._contents():
+            new = set(content.split()) - seen
+            yield from new
+            if len(seen) < _MOST_WORDS_KEPT:
+                seen |= new
 
     @cached_property
     def _databases(self) -> list[bytes]:
