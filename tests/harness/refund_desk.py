@@ -68,7 +68,7 @@ def stand_in():
         if model == "unheard-of":
             handler.reply({"error": {"message": f"model: {model}"}}, status=404)
             return
-        message = {"role": "assistant", "content": "Done."}
+        message = {"role": "assistant", "content": "Sorry." if model == "never" else "Done."}
         if last["content"].startswith("refund"):
             asked[model, last["content"]] += 1
             is_third = asked[model, last["content"]] % 3 == 0

@@ -40,6 +40,7 @@ def test_sweep_tries_each_model_calls_no_tool_and_keeps_its_key_at_home(cli, ups
     )
     skipped = result.json["changes"][0]
     assert skipped["summary"] == "the model leaves out a call to `refund`"
+    assert "a model call was removed" not in [each["summary"] for each in result.json["changes"]]
     assert skipped["runs"] == ["kept/never/run-1.jsonl"]
     assert {seen.target for seen in upstream.seen} == {"/v1/chat/completions"}
     [sent] = local.seen

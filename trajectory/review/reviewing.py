@@ -110,13 +110,15 @@ def changes_between(old: Trajectory, new: Trajectory, settings: Settings) -> lis
 
 
 def _is_of_a_skipped_tool(call: Call, old: Trajectory, new: Trajectory) -> bool:
-    """Tell whether the call carried out a tool that the model now asks for less often."""
+    """Tell whether the call ran a tool that is now asked for less often, or read its result."""
 
     def times_asked(run: Trajectory, name: str) -> int:
         return sum(asked.name == name for each in run.calls for asked in each.all_tool_calls)
 
-    uses = old.tools_at(call) if call.kind == "http" else []
-    return any(times_asked(new, use.name) < times_asked(old, use.name) for use in uses)
+    names = [use.name for use in old.tools_at(call)] if call.kind == "http" else []
+    if call.kind == "model" and not call.all_tool_calls:
+        names = [asked.name for each in old.calls[: call.number] for asked in each.all_tool_calls]
+    return any(times_asked(new, name) < times_asked(old, name) for name in names)
 
 
 def _take_renamed(removed: dict[str, bytes], added: dict[str, bytes]) -> dict[str, str]:
