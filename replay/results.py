@@ -7,12 +7,17 @@ from ..traffic.cassette.files import FileChange, changes_of, has_refs
 from ..traffic.cassette.local import outcome_of
 from ..traffic.cassette.model import Cassette, Event
 from ..traffic.redaction.redactor import Redactor
+from ..traffic.text import first_few, plural
 from ..traffic.wire.jsontree import Json
+from .difference import Difference
 from .inbound.checks import InboundChecks
 from .matching.matcher import Matcher
+from .matching.view import view_of
+from .reasons.machine.reason import DESPITE_OTHER_FILES
 from .rewriting.accepting import Acceptor
 from .rewriting.calibration import Variation
 from .rewriting.proposals import IsInFiles, hint_for
+from .verdict.diagnosis import spell_call
 from .verdict.file_findings import file_differences, files_finding
 from .verdict.findings import Finding
 from .verdict.outcome import outcome_finding
@@ -20,6 +25,9 @@ from .verdict.reported import changed_result, is_reported
 
 _FILES_NOT_RECORDED = (
     "the run's files were not compared, as the cassette was recorded without --workspace or --reset"
+)
+_TAKE_THE_FILES = (
+    "If that edit is meant, `wiretape accept` takes today's files, with no model call."
 )
 _RESULT_NOT_RECORDED = (
     "the agent's result was not compared, as it reported none in the recording. Record it again."
@@ -79,6 +87,41 @@ class ResultChecks:
         return finding
 
     def files_finding(self, changes: list[FileChange] | None) -> Finding | None:
+        """Hold the files that the run left to the recorded ones, or else those it started from."""
+        return self._finding_on_changes(changes) or self._finding_on_starting_files()
+
+    def _finding_on_starting_files(self) -> Finding | None:
+        reasons = self.matcher.reasons
+        passed = [each for each in reasons.tolerated if each.kind == DESPITE_OTHER_FILES]
+        if not passed or self.is_meant_to_differ:
+            return None
+        names = [self.redactor.text(name) for name in reasons.machine.other_files]
+        first = passed[0]
+        assert first.step
+        exchange = self.cassette.exchanges[first.step - 1]
+        if self.acceptor:
+            self.acceptor.take_other_files(first.step - 1, names)
+            return None
+        summary = (
+            f"{first_few(names)} changed since the recording, so {plural(len(passed), 'result')} "
+            "cannot be put down to the machine"
+        )
+        call = reasons.calls.at(first.step - 1, view_of(exchange.request), first.path)
+        old, new = (self.redactor.text(each) for each in (first.recorded, first.actual))
+        difference = Difference(first.path, old, new, summary, call=call and spell_call(call))
+        request = exchange.request
+        return Finding(
+            "changed",
+            "differs from the recording in 1 place",
+            request.method,
+            request.url,
+            exchange.id,
+            first.step,
+            (difference,),
+            hint=_TAKE_THE_FILES,
+        )
+
+    def _finding_on_changes(self, changes: list[FileChange] | None) -> Finding | None:
         if changes is None:
             return None
         recorded = changes_of(self.cassette)

@@ -16,8 +16,8 @@ from ...traffic.wire.edits import Edit
 from ...traffic.wire.jsontree import Json, JsonPath
 from ..reasons import conversation, endings, quotes, rule, tool_noise
 from ..reasons.explanation import Explanation, Mismatch
-from ..reasons.machine import line_order
 from ..reasons.machine.commands import Command
+from ..reasons.machine.reason import DESPITE_OTHER_FILES
 from ..reasons.minted import edits_for
 from . import placeholders, text_walk
 from .compare import Judge
@@ -58,6 +58,7 @@ class TextTolerance(Judge):
     """Whether to go on judging a text after its first real change, as a finding needs."""
     may_bind: bool = True
     """Whether a recorded ID may be paired with a live one that is new."""
+    may_ask_machine: bool = True
     new_ids: dict[str, str] = field(default_factory=dict[str, str])
     """The live value of each made-up ID that first differs in this request."""
     new_secrets: dict[str, str] = field(default_factory=dict[str, str])
@@ -135,6 +136,23 @@ class TextTolerance(Judge):
 
     @override
     def text_edits(self, path: JsonPath, recorded: str, actual: str) -> list[Edit]:
+        if self.reasons.machine.other_files and self._command_at(path):
+            return self._edits_despite_other_files(path, recorded, actual)
+        return self._edits_in_any_order(path, recorded, actual)
+
+    def _edits_despite_other_files(self, path: JsonPath, recorded: str, actual: str) -> list[Edit]:
+        """Ask `machine` only if the narrow reasons fail, and note that it was needed."""
+        self.may_ask_machine = False
+        narrow = self.trial()._edits_in_any_order(path, recorded, actual)
+        self.may_ask_machine = edits.apply(recorded, narrow) != actual
+        found = self._edits_in_any_order(path, recorded, actual)
+        if self.may_ask_machine and edits.apply(recorded, found) == actual:
+            expected = edits.apply(recorded, narrow)
+            self._keep(Explanation("machine", DESPITE_OTHER_FILES, expected, actual), path)
+        self.may_ask_machine = True
+        return found
+
+    def _edits_in_any_order(self, path: JsonPath, recorded: str, actual: str) -> list[Edit]:
         if self._passes_in_another_order(path, recorded, actual):
             return [Edit(0, len(recorded), actual)]
         if not self._counts_only_by_its_ending(path):
@@ -171,14 +189,13 @@ class TextTolerance(Judge):
         command = self._command_at(path) if "\n" in recorded else None
         if command is None:
             return False
-        moved = line_order.in_live_order(recorded, actual, command, self.reasons.as_live)
-        if moved is None:
-            return False
-        if edits.apply(moved, self.trial()._edits_in_order(path, moved, actual, False)) != actual:
-            return False
-        self._edits_in_order(path, moved, actual, past_changes=False)
-        self._keep(Explanation("machine", "the order of lines", recorded, actual), path)
-        return True
+        for kind, moved in self.reasons.machine.rearranged(recorded, actual, command):
+            found = self.trial()._edits_in_order(path, moved, actual, past_changes=False)
+            if edits.apply(moved, found) == actual:
+                self._edits_in_order(path, moved, actual, past_changes=False)
+                self._keep(Explanation("machine", kind, recorded, actual), path)
+                return True
+        return False
 
     def _edits_in_order(
         self, path: JsonPath, recorded: str, actual: str, past_changes: bool
@@ -298,7 +315,9 @@ class TextTolerance(Judge):
     def _command_at(self, path: JsonPath) -> Command | None:
         """Return the command whose output this is, if the reason `machine` holds for it."""
         reasons = self.reasons
-        if reasons.exact or not reasons.machine.has_same_files or not self.recorded.model_api:
+        if reasons.exact or not self.may_ask_machine or not self.recorded.model_api:
+            return None
+        if not reasons.machine.knows_the_files:
             return None
         call = self.call_answered_at(path)
         return call and reasons.machine.command_of(call)

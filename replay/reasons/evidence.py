@@ -3,14 +3,14 @@
 Matching does no I/O. Whoever starts a run collects these facts and hands them in.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from ...traffic.cassette.model import Machine
 
 
-def _never(_: object) -> bool:
+def _never(*_: object) -> bool:
     return False
 
 
@@ -39,6 +39,12 @@ class Evidence:
     """Tell whether one of those files had this line, less the spaces around it."""
     changed_files: tuple[str, ...] | None = None
     """The files that this run and its recording did not start with alike. `None` is unknown."""
+    changed_inputs: tuple[str, ...] = ()
+    """Those of them that are variables, or that git ignores."""
+    is_given: Callable[[str, str, str], bool] = _never
+    """Tell whether an input that differs held a recorded or a live value of this command."""
+    are_hits: Callable[[Collection[str]], bool] = _never
+    """Tell whether each line is a path that exists, or a path and a line of that file."""
     runs_changed_code: Callable[[str], bool] = _never
     """Tell whether a shell command runs a file from outside the project that has changed."""
     project_doubt: str | None = None

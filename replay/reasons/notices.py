@@ -23,8 +23,9 @@ KIND = "the turn in which a background job's notice came"
 CHANGED = "the notice of a background job or a subagent changed"
 _TAGS = "task-notification|subagent_notification|command_sessions"
 _NOTICE = re.compile(rf"(?s)(<({_TAGS})>.*?</\2>)")
+_ABOUT_THE_JOB = r"(?:<([\w-]+)>[^<\n]*</\1>\s*)*"
 _STARTS_WITH_ONE = re.compile(
-    rf"\s*(?:<system-reminder>\s*)?(?:\[SYSTEM NOTIFICATION|<(?:{_TAGS})>)"
+    rf"\s*(?:<system-reminder>\s*)?{_ABOUT_THE_JOB}(?:\[SYSTEM NOTIFICATION|<(?:{_TAGS})>)"
 )
 _SENT_TO_THE_BACKGROUND = re.compile(r'[^&]&(?:\s|\\*")')
 _NEW_IN_A_REQUEST = 6

@@ -22,6 +22,7 @@ from ...traffic.wire import jsontree
 from ...traffic.wire.late_regex import late_regex
 from . import id_formats, place, quotes, timestamps
 from .machine.commands import command_of
+from .machine.given import digest_of_value, is_a_number, values_in
 from .starting_point import StartingPoint
 
 _MOST_DATES_IN_A_TEXT = 1000
@@ -42,9 +43,12 @@ def with_starting_point(
         return replace(machine, workspace=tuple({TIMES_APART}.intersection(machine.workspace)))
     code = {digest for command in commands for digest in start.code_run_by(command) or ()}
     shown = "\n".join([*results, *commands, ".git node_modules .venv"])
-    named = [file.path for file in start.files() if file.digest != NO_DIGEST]
+    code |= _given_values(start, shown)
+    called = "\n".join(commands)
+    kept = [f for f in start.files() if not f.is_ignored or start.is_read(f.path, called)]
+    named = [file.path for file in kept if file.digest != NO_DIGEST]
     folders = {f"{folder}/" for path in named for folder in PurePosixPath(path).parents}
-    listed = [file for file in start.files() if file.path in folders or _may_be_named(file, shown)]
+    listed = [file for file in kept if file.path in folders or _may_be_named(file, shown)]
     return replace(machine, files=file_list.packed(listed), code=tuple(sorted(code)))
 
 
@@ -56,6 +60,18 @@ def _works_on(listed: Sequence[ListedFile], calls: Iterable[ToolCall], results: 
     words = {word for text in texts for word in _FILE_NAME.findall(text)}
     names = (file.path.rpartition("/")[2] for file in listed if file.has_digest)
     return any(words.issuperset(_FILE_NAME.findall(name) or [name]) for name in names)
+
+
+def _given_values(start: StartingPoint, shown: str) -> set[str]:
+    """Give the digests of the values that the tools showed, and that an input held."""
+    found: set[str] = set()
+    # A single digit is in too many results by chance.
+    values = {each for each in values_in(shown, with_numbers=True) if len(each) > 1}
+    for name, held in start.inputs().items():
+        for value in values.intersection(held):
+            if not is_a_number(value) or start.is_read(name, shown):
+                found.add(digest_of_value(value))
+    return found
 
 
 def _may_be_named(file: ListedFile, shown: str) -> bool:

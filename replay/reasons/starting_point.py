@@ -1,7 +1,7 @@
 """Hold the files and the code that a run starts from against those of a recording."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,6 +9,7 @@ from ...traffic.cassette import file_list
 from ...traffic.cassette.file_list import ListedFile
 from ...traffic.cassette.model import Header, Machine
 from .evidence import Evidence
+from .machine.given import digest_of_value, is_a_number, values_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,15 @@ class StartingPoint(Evidence):
     """List them, or nothing if they are unknown."""
     code_run_by: Callable[[str], set[str] | None]
     """Give the digests of what a command runs from elsewhere, or `None` if that is unknown."""
+    inputs: Callable[[], Mapping[str, Collection[str]]]
+    """Give the values in each variable and each ignored file or folder, by its name in `files`."""
+
+    def is_read(self, name: str, command: str) -> bool:
+        """Tell whether the project or the command may read an input. A shell has many variables."""
+        if "$" not in name:
+            return True
+        variable = name.rpartition("$")[2]
+        return variable in command or self.is_in_files(variable)
 
 
 def held_against(header: Header, evidence: Evidence) -> Evidence:
@@ -34,8 +44,30 @@ def held_against(header: Header, evidence: Evidence) -> Evidence:
         digests = evidence.code_run_by(command)
         return digests is None or not digests <= code
 
+    old, new = (
+        {file.path: file.digest for file in files if file.is_ignored}
+        for files in (recorded, evidence.files())
+    )
+    unchanged = {name for name, _ in old.items() & new.items()}
+
+    def is_given(recorded_value: str, live_value: str, command: str) -> bool:
+        before, now = (values_in(each, with_numbers=True) for each in (recorded_value, live_value))
+        gone = {each for each in before - now if digest_of_value(each) in code}
+        for name, values in evidence.inputs().items():
+            gone.difference_update(values)
+            for value in () if name in unchanged else (now - before).intersection(values):
+                if not is_a_number(value) or evidence.is_read(name, command):
+                    return True
+        return bool(gone)
+
     changed = changed_files(recorded, evidence.files())
-    return replace(evidence, changed_files=changed, runs_changed_code=runs_changed_code)
+    return replace(
+        evidence,
+        changed_files=changed,
+        changed_inputs=tuple(name for name in changed if name in old and name in new),
+        runs_changed_code=runs_changed_code,
+        is_given=is_given,
+    )
 
 
 def changed_files(recorded: Sequence[ListedFile], live: Sequence[ListedFile]) -> tuple[str, ...]:

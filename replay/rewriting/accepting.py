@@ -29,6 +29,7 @@ from ..verdict.reported import ChangedResult
 from .answer_fit import why_not_valid, why_not_valid_in_new_order
 from .merging import merged_request
 
+_FILES = "starting files"
 _ASKS_FOR_AN_ACTION = re.compile(r"```|</\w+>|^\s*Action:|\A\s*\{", re.MULTILINE)
 """Marks a reply that an agent without tool calls runs. The next user message holds the result."""
 
@@ -70,7 +71,7 @@ class Acceptance:
         exchanges = list(cassette.exchanges)
         places = PlacesBack(cassette.header.machine, self.machine)
         for step in self.steps:
-            if any(map(is_taken, step.differences)):
+            if any(is_taken(each) and each.path[0] != _FILES for each in step.differences):
                 old = exchanges[step.index]
                 request = merged_request(
                     old.request, step.request, step.differences, is_taken, places.as_recorded
@@ -113,6 +114,16 @@ class Acceptor:
         ]
         self._steps.append(ChangedStep(index, request, tuple(described)))
         return True
+
+    def take_other_files(self, index: int, names: Sequence[str]) -> None:
+        """Note that this step needs today's starting files. Any accepted step takes them along."""
+        if not self._steps:
+            summary = "a file that the run starts from changed"
+            found = (
+                Difference((_FILES, name), "as recorded", "changed", summary) for name in names
+            )
+            request = self._cassette.exchanges[index].request
+            self._steps.append(ChangedStep(index, request, tuple(found)))
 
     def conclude(self, verdict: Verdict, exit_code: int | None) -> Acceptance:
         refusal = self._reason_to_refuse(verdict, exit_code)

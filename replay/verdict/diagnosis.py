@@ -236,7 +236,9 @@ class Diagnosis:
             for n, difference in enumerate(near.differences[:_MOST_DESCRIBED]):
                 summary = difference.summary or describe(recorded, request, difference)
                 call = near.tolerance.call_answered_at(difference.path)
-                differences[n] = replace(difference, summary=summary, call=call and _spell(call))
+                differences[n] = replace(
+                    difference, summary=summary, call=call and spell_call(call)
+                )
             if len(differences) <= _MOST_DESCRIBED:
                 hint = hint_for(recorded.url, near.differences, self._is_in_files)
         message = f"differs from the recording in {plural(len(differences), 'place')}"
@@ -277,7 +279,7 @@ def _redacted(finding: Finding, redactor: Redactor) -> Finding:
     return replace(finding, differences=differences, hint=hint)
 
 
-def _spell(call: ToolCall) -> str:
+def spell_call(call: ToolCall) -> str:
     command = command_of(call)
     what = command.text if command and command.text else jsontree.text(call.arguments)
     return f"{call.name}: {clip(what, 200)}"

@@ -19,6 +19,7 @@ _NAMES_A_SECRET = late_regex(
     r"(?i)(?<![a-z])(?:pass(?:word|wd|phrase)?|pwd?|pin|secret|credential|token|(?:api)?key)s?"
     r"(?![a-z])|\.(?:netrc|pgpass|htpasswd|pypirc|envrc|env)\Z"
 )
+_NAMES_A_SHORT_SECRET = late_regex(r"(?i)code|otp|salt|card|account|phone|ssn")
 _HOLDS_SECRETS = late_regex(r"(?i)(?:\A|[/.])(?:secrets?|credentials|keys|ssh)\Z")
 _HINTS_AT_A_SECRET = late_regex(rb"(?i)pass|pwd|secret|credential|token|key|auth|://[^/\s]+@")
 
@@ -31,6 +32,10 @@ def is_secret_file(path: str, size: int) -> bool:
         return False
     folder, name = os.path.split(path)
     return bool(_NAMES_A_SECRET.search(name) or _HOLDS_SECRETS.search(folder))
+
+
+def names_a_secret(variable: str) -> bool:
+    return bool(_NAMES_A_SECRET.search(variable) or _NAMES_A_SHORT_SECRET.search(variable))
 
 
 def blob_id(content: bytes) -> str:

@@ -150,7 +150,25 @@ def _family(ancestor: int) -> set[int]:
     while waiting:
         family.add(pid := waiting.pop())
         waiting |= below.pop(pid, set())
-    return family
+    return family | _strays(ancestor, family)
+
+
+def _strays(ancestor: int, family: set[int]) -> set[int]:
+    """Find those that have left its groups too, as after `server &` in Claude Code's shell.
+
+    They are younger than the ancestor, and were given the same wiretape as one of its family.
+    """
+    import psutil
+
+    runs: dict[int, str | None] = {}
+    with suppress(psutil.Error):
+        began = psutil.Process(ancestor).create_time()
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                if (process := psutil.Process(pid)).create_time() >= began:
+                    runs[pid] = process.environ().get("WIRETAPE_URL")
+    ours = {runs.get(pid) for pid in family} - {None, os.environ.get("WIRETAPE_URL")}
+    return {pid for pid, run in runs.items() if run in ours}
 
 
 def _sockets_of(pid: int, transport: _Transport) -> Iterator[_Server]:

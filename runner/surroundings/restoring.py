@@ -42,7 +42,8 @@ class Restorer:
         removed = self._remove_new_cassettes() if is_known else []
         if not value_of("head", self._facts):
             return None
-        has_same_files = is_known and not changed_files(self._listed, self.files.listed())
+        own = [each for each in self._listed if not each.is_ignored]
+        has_same_files = is_known and not changed_files(own, self.files.listed())
         hint = self._checkout.restore(self._facts, has_same_files=has_same_files)
         left_out = [os.path.relpath(each, self._copy.folder) for each in self._own_files]
         self._checkout.restore_cassettes(self._facts, removed, left_out)
@@ -67,7 +68,7 @@ class Restorer:
         recorded: dict[str, int] = {}
         for name in files.names:
             if (file := old.get(as_stored(name))) and file.time is not None:
-                if file.digest in (NO_DIGEST, CASSETTE, files.digests.get(name)):
+                if name[-1] == "/" or file.digest in (NO_DIGEST, CASSETTE, files.digests.get(name)):
                     recorded[name] = file.time
         files.times = set_times(self._copy.folder, files.names, recorded)
 

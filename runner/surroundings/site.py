@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...replay.reasons.evidence import Evidence
 from ...replay.reasons.starting_point import StartingPoint
-from ...traffic.cassette.file_list import ListedFile
+from ...traffic.cassette.file_list import IGNORED, ListedFile
 from ...traffic.cassette.model import Machine, journal_path
 from ...traffic.cassette.spares import spares_of
 from ...traffic.dotenv import Dotenv
@@ -156,7 +156,10 @@ class Site:
         self, evidence: Evidence, environment: dict[str, str], *, may_record: bool = True
     ) -> Evidence:
         """Read the starting files. Call this just before the agent starts."""
-        from .starting_files import StartingFiles
+        from .digests import digest_of
+        from .inputs import variables_of
+        from .search_hits import are_hits
+        from .starting_files import StartingFiles, as_stored
 
         if self.restorer:
             files = self.restorer.files
@@ -167,6 +170,7 @@ class Site:
         else:
             files = StartingFiles(self.folder, self.project, self.own_files, self.copy)
         began = time.time()
+        variables = variables_of(environment, files.dotenv)
 
         @cache
         def outside_code() -> "OutsideCode":
@@ -177,11 +181,17 @@ class Site:
         @cache
         def listed() -> list[ListedFile]:
             inside = files.listed()
-            return inside and inside + outside_code().of_the_agent(self.command)
+            given = [
+                ListedFile(as_stored(name), IGNORED + digest_of(*sorted(values)))
+                for name, values in variables.items()
+            ]
+            return inside and inside + given + outside_code().of_the_agent(self.command)
 
+        evidence = replace(evidence, has_line=files.has_line, are_hits=partial(are_hits, files))
         return StartingPoint(
-            **vars(replace(evidence, has_line=files.has_line)),
+            **vars(evidence),
             files=listed,
+            inputs=cache(lambda: variables | files.ignored.values()),
             code_run_by=lambda command: outside_code().digests(command),
         )
 

@@ -1,10 +1,9 @@
 """The files that a run starts from, each with a digest. They are read before the agent starts."""
 
 import os
-import re
 import stat
+import time
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -12,14 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...certs.authority import home
-from ...traffic.cassette.file_list import CASSETTE, IGNORED, NO_DIGEST, TOP, ListedFile
+from ...traffic.cassette.file_list import CASSETTE, NO_DIGEST, TOP, ListedFile
 from ...traffic.cassette.model import starts_like_a_cassette
 from ...traffic.limits import MIB
 from ...traffic.wire import utf8
 from . import git, scratch
 from .digests import SMALL, SOURCE, blob_id, digest_of, is_secret_file
 from .disk import entries_in, is_inside, start_of
+from .dotenv_files import is_dotenv
 from .ignoring import IgnoreFile, is_cache, is_ignored_by, is_our_output, with_rules_in
+from .inputs import IgnoredFiles
 from .project import MARKS_OF_A_CACHE, REPORT, Project
 
 if TYPE_CHECKING:
@@ -29,9 +30,6 @@ MOST_FILES = 10_000
 _MOST_BYTES = 64 * MIB
 """Of the files that git has no hash for."""
 _MARKS_OF_NO_SOURCE = MARKS_OF_A_CACHE | {scratch.MARK}
-_SETTINGS = re.compile(r"(?i)\.(?:ini|cfg|conf|config|toml|ya?ml|json|properties)\Z")
-_MADE_BY_A_TOOL = re.compile(r"(?i)cache|coverage|report|result|lock|state")
-_LARGEST_SETTINGS = 64 * 1024
 
 
 class _Unknown(Exception):
@@ -60,8 +58,9 @@ class StartingFiles:
         self.folders = [TOP]
         self.left_out: list[str] = []
         """The caches, ignored files and files of secrets in those folders."""
-        self._ignored: dict[str, bytes] = {}
-        """Those of them that hold settings or code, with their content."""
+        self.ignored = IgnoredFiles(self._read_ignored)
+        self.dotenv: dict[str, str] = {}
+        """The text of each `.env` file among them."""
         self.cassettes: list[str] = []
         """The other files of wiretape's in them."""
         self.times: dict[str, int] = {}
@@ -69,6 +68,7 @@ class StartingFiles:
         self._unread: list[str] = []
         self._bytes_to_read = 0
         self.are_known = True
+        self.read_at = time.time()
         try:
             self._add_folder("", entries_in(folder), _index_of(str(folder)), [])
             if self._bytes_to_read > _MOST_BYTES:
@@ -80,8 +80,7 @@ class StartingFiles:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        ignored = {name: IGNORED + digest_of(blob_id(text)) for name, text in self._ignored.items()}
-        return ignored | {
+        return self.ignored.digests | {
             name: digest_of(kind, blob if isinstance(blob, str) else blob_id(blob))
             for name, (kind, blob) in self._files.items()
         }
@@ -118,7 +117,7 @@ class StartingFiles:
     @cached_property
     def _lines(self) -> set[int]:
         texts = self._project.texts_of({f"{self.folder}/{name}" for name in self._files})
-        texts = chain(texts, self._ignored.values())
+        texts = chain(texts, self.ignored.settings)
         return {hash(line.strip()) for text in texts for line in text.splitlines()}
 
     def _add_folder(
@@ -134,26 +133,22 @@ class StartingFiles:
             is_ignored = entry.path in (index.ignored or ()) or is_ignored_by(name, rules)
             if entry.path in self._without:
                 continue
+            if is_dotenv(name) and entry.is_file():
+                self.dotenv[name] = utf8.decode(start_of(entry.path, MIB))
             if is_ignored or is_cache(entry.name):
                 self.left_out.append(name)
-                self._add_if_settings(name, entry)
+                self.ignored.add(name, entry)
             elif is_folder:
                 self._enter(name, entry.path, index, rules)
             else:
                 self._add_file(name, entry, index.blobs.get(entry.path))
 
-    def _add_if_settings(self, name: str, entry: os.DirEntry[str]) -> None:
-        """Read an ignored file such as `local.ini`, from which a command may take a value."""
-        if not (_SETTINGS.search(name) or SOURCE.search(name)) or _MADE_BY_A_TOOL.search(
-            entry.name
-        ):
-            return
-        with suppress(OSError):
-            status = entry.stat()
-            is_small = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_SETTINGS
-            is_ours = is_our_output(status) or (is_small and _is_wiretapes(entry, status))
-            if is_small and not is_ours and not is_secret_file(name, status.st_size):
-                self._ignored[name] = self.as_in_the_original(entry.path, Path(entry).read_bytes())
+    def _read_ignored(self, entry: os.DirEntry[str]) -> bytes | None:
+        status = entry.stat()
+        if entry.path in self._without or is_our_output(status) or _is_wiretapes(entry, status):
+            return None
+        content = self._project.text_read(entry.path)[:MIB] or start_of(entry.path, MIB)
+        return self.as_in_the_original(entry.path, content)
 
     def _enter(self, name: str, path: str, index: _Index, rules: list[IgnoreFile]) -> None:
         entries = entries_in(path)

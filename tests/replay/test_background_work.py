@@ -47,6 +47,7 @@ def test_two_jobs_cannot_share_one_live_id():
 def session(notice_at, status="completed (exit code 0)", took=5):
     """Four turns of Claude Code, which marks whatever it sends last."""
     notice = (
+        "<tools-used>Grep</tools-used>\n"
         "[SYSTEM NOTIFICATION]\n<task-notification>\n<task-id>b8l2cbc3r</task-id>\n"
         f"<summary>{status}</summary><usage><tool_uses>2</tool_uses><duration_ms>{took}</duration_ms>"
         "</usage>\n</task-notification>"

@@ -8,12 +8,21 @@ import pytest
 from harness.build import cassette, kinds, replay, request, response
 from harness.trace import asks, says, told, turn, user
 from wiretape.replay.reasons.evidence import Evidence
+from wiretape.replay.replayer import Replayer
+from wiretape.replay.rewriting.accepting import Acceptor
+from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import Machine
+from wiretape.trajectory.build import build_trajectory
+from wiretape.trajectory.diff.comparing import diff
 
 PROJECT_LINES = {'VERSION = "1.4.2"', "1.4.2", "TIMEOUT = 30s"}
 LAPTOP = Machine(folder=("/Users/dana/shop",), home=("/Users/dana",), system=("darwin",))
 RUNNER = Machine(folder=("/home/ci/work/shop",), home=("/home/ci",), system=("linux",))
-SAME_FILES = Evidence(RUNNER, changed_files=(), has_line=PROJECT_LINES.__contains__)
+HITS = {"a.py:1:x", "a.py:5:x", "b.py:2:x", "c.py:3:x", "a.py", "b.py", "c.py"}
+SAME_FILES = Evidence(
+    RUNNER, changed_files=(), has_line=PROJECT_LINES.__contains__, are_hits=HITS.issuperset
+)
+OTHER_FILES = replace(SAME_FILES, changed_files=("README.md",))
 
 
 def after(command, output, tool="bash", then="Done."):
@@ -143,6 +152,43 @@ OUTPUTS = {
         "Output: b\na\nExit Code: 0",
         "Output: b\na\nExit Code: 1",
     ),
+    "the first hits": (
+        "rg -n x | head -3",
+        "a.py:1:x\na.py:5:x\nb.py:2:x",
+        "c.py:3:x\nb.py:2:x\na.py:1:x",
+        "c.py:3:y\nb.py:2:x\na.py:1:x",
+    ),
+    "fewer first hits": ("find . | head -2", "a.py\nb.py", "c.py\na.py", "c.py"),
+    "first hits from the bottom": (
+        "grep -rn x . | tail -2",
+        "b.py:2:x\nc.py:3:x",
+        "a.py:1:x\na.py:5:x",
+        "a.py:5:x\na.py:1:x",
+    ),
+    "names with a version": (
+        "find .",
+        "./a.cpython-312.pyc\n./b.cpython-312.pyc",
+        "./b.cpython-313.pyc\n./a.cpython-313.pyc",
+        "./c.cpython-313.pyc\n./a.cpython-313.pyc",
+    ),
+    "two streams": (
+        "vitest",
+        "RUN\n\n Files 1\n--[1/1]--\n\n Tests 1\nend",
+        "RUN\n\n--[1/1]--\n\n Files 1\n Tests 1\nend",
+        "RUN\n\n Tests 1\n\n--[1/1]--\n Files 1\nend",
+    ),
+    "the agent's cut": (
+        "make",
+        "a 10s\nbc…90 chars truncated…xy\nz 10s",
+        "a 9s\nbcd…88 chars truncated…wxy\nz 9s",
+        "a 9s\nbcdefghijklm…79 chars truncated…wxy\nz 9s",
+    ),
+    "what stands before the agent's cut": (
+        "make",
+        "1 ok 10s\nb…90 chars truncated…y\nz",
+        "1 ok 9s\nbc…88 chars truncated…y\nz",
+        "2 ok 9s\nbc…88 chars truncated…y\nz",
+    ),
     "rewrapping": ("make", "took 1s and\nis done", "took 2s and\nis done", "took 2s\nand is done"),
     "cutting": ("make", "took 1s\nwarning: old", "took 2s\nwarning: old", "took 2s\nwarning"),
 }
@@ -168,6 +214,9 @@ def test_output_may_differ_by_the_machine_and_no_more(command, recorded, same, c
         ("pytest", "===== 3 passed in 0.1s =====", "===== 3 passed in 0.1s =="),
         ("du -s a b", "8\ta\n4\tb", "4\tb\n8\ta"),
         ("rg -n x", "a.py:1:x\na.py:2:x", "a.py:2:x\na.py:1:x"),
+        ("find . | sort | head -2", "a.py\nb.py", "a.py\nc.py"),
+        ("rg -l x", "a.py\nb.py", "a.py\nc.py"),
+        ("check", "go\nPASSED\n a\nFAILED\n b\n c\nend", "go\nPASSED\n a\n b\nFAILED\n c\nend"),
         ("cat VERSION", "1.4.2", "1.4.3"),
         ("grep -rn VERSION .", 'a.py:3:VERSION = "1.4.3"', 'a.py:3:VERSION = "1.4.2"'),
         ("git diff", "+TIMEOUT = 30s", "+TIMEOUT = 60s"),
@@ -205,6 +254,51 @@ def test_finding_has_the_command_the_changed_lines_and_the_files_that_differ():
     [difference] = finding["differences"]
     assert (difference["call"], finding["changed_files"]) == ("bash: rg total", ["cart.py"])
     assert difference["lines"] == {"recorded": ["b:total=1"], "actual": ["b:total=2"]}
+
+
+def test_with_other_files_the_finding_leads_with_them_or_with_a_later_real_change():
+    def turns(version, tests):
+        first = [user("Look."), asks(bash={"command": "python -V"}), told("bash", version)]
+        second = [*first, asks(test={"path": "a"}), told("test", tests)]
+        return [turn("Be brief.", history, says("On.")) for history in (first, second)]
+
+    def first_finding(tests):
+        run = cassette(*turns("Python 3.12.1", "2 passed"), machine=LAPTOP)
+        live = [each[0] for each in turns("Python 3.13.0", tests)]
+        finding = replay(run, *live, evidence=OTHER_FILES)["findings"][0]
+        return finding["step"], finding["differences"][0]["summary"]
+
+    step, summary = first_finding("2 passed")
+    assert (step, summary.partition(",")[0]) == (1, "README.md changed since the recording")
+    assert first_finding("1 failed") == (2, "the result of tool `test` changed")
+    assert judged("pytest", "1 passed in 1s", "1 passed in 2s", OTHER_FILES)["verdict"] == "match"
+
+
+def accepted(prompt, output):
+    run = cassette(after("start", "pid 4121, v1.2.3"), machine=LAPTOP)
+    acceptor = Acceptor(run, RUNNER)
+    replayer = Replayer(run, Settings(), {}, evidence=OTHER_FILES, acceptor=acceptor)
+    history = [user("Look."), asks(bash={"command": "start"}), told("bash", output)]
+    replayer.claim(turn(prompt, history, says("Done."))[0])
+    acceptance = acceptor.conclude(replayer.verdict(), 0)
+    return acceptance, acceptance.applied_to(run, lambda _: True).exchanges[0]
+
+
+def test_accept_takes_an_edited_file_past_a_process_id_but_not_past_a_version():
+    acceptance, exchange = accepted("Be kind.", "pid 877, v1.2.3")
+    assert (acceptance.refusal, exchange.stale) == (None, True)
+    assert b"Be kind." in exchange.request.content and b"4121" in exchange.request.content
+    acceptance, exchange = accepted("Be brief.", "pid 877, v1.2.3")
+    assert (acceptance.refusal, len(acceptance.steps), exchange.stale) == (None, 1, False)
+    assert accepted("Be kind.", "pid 877, v1.2.4")[0].refusal
+
+
+@pytest.mark.parametrize(("output", "is_same"), [("pid 877, 1 MB", True), ("pid 877, 2 MB", False)])
+def test_diff_takes_a_process_id_for_no_change(output, is_same):
+    machine = Machine(files=("- ./", "3fa9c1d2 a.py"))
+    runs = (cassette(after("start", each), machine=machine) for each in ("pid 4121, 1 MB", output))
+    found = diff(*(build_trajectory(run, Settings(), priced=False) for run in runs), Settings())
+    assert (not found.changes) == is_same
 
 
 def test_reply_gets_the_live_process_and_path_but_keeps_another_number():

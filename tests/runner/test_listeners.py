@@ -41,6 +41,20 @@ def test_server_whose_parent_has_ended_is_the_runs_own(run):
     assert listener_at(agent, "127.0.0.1", port) == "somebody"
 
 
+@pytest.mark.parametrize(("its_run", "owner"), [("http://a", "run"), ("http://b", "other")])
+def test_server_in_a_session_of_its_own_is_known_by_its_wiretape(its_run, owner):
+    server = f"import os; os.setsid(); print(os.getpid()){SERVER}"
+    line = f'(WIRETAPE_URL={its_run} "$0" -Sc "$1" &); echo 0 >&2; read _'
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    variables = {"WIRETAPE_URL": "http://a"}
+    with subprocess.Popen(["sh", "-c", line, sys.executable, server], env=variables, **pipes) as sh:
+        pid, port = (int(sh.stdout.readline()) for _ in range(2))
+        sh.stderr.readline()
+        found = listener_on(sh.pid, port)
+        os.kill(pid, signal.SIGKILL)
+    assert found == owner
+
+
 def test_port_that_another_program_shares_is_not_the_runs_own(run):
     agent, port = run
     assert listener_on(agent, port) == "run"

@@ -5,13 +5,16 @@ import shlex
 import shutil
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
+from harness.build import cassette, replay
 from harness.coding_agent import git, project
 from harness.pytest_suite import Suite
 from harness.shell_agent import AGENT, ask_for
 from harness.tool_loop import tool_loop
+from harness.trace import asks, says, told, turn, user
 from wiretape.replay.reasons.evidence import Evidence
 from wiretape.replay.reasons.recording import with_starting_point
 from wiretape.replay.reasons.starting_point import held_against, with_digests_of
@@ -139,7 +142,7 @@ def test_an_older_cassette_a_damaged_list_and_too_many_files_are_unknown(shop, m
 
 def test_no_digest_tells_a_secret_and_a_masked_name_still_fits(shop):
     def with_secret(secret):
-        write(shop / ".env", f"WORD={secret}")
+        write(shop / ".env", f"WORD={secret}\nDOOR_CODE={secret[-1]}\nDB_PASS={secret[-1]}")
         write(shop / "db_password.txt", secret)
         write(shop / "secrets/db", secret)
         write(shop / "settings.ini", f"password = {secret}\n")
@@ -181,7 +184,8 @@ def test_changed_code_outside_the_files_is_found(shop, tmp_path, command, change
     write(tmp_path / changed, "#!/bin/sh\nexit 1\n", 0o755)
     evidence = held_against(recorded, start(shop, **variables))
     assert evidence.runs_changed_code(command)
-    assert evidence.changed_files == (("(outside)/modules",) if "module.py" in changed else ())
+    named = {"module.py": ("(outside)/modules",), "made.py": ("build/",)}
+    assert evidence.changed_files == named.get(os.path.basename(changed), ())
     assert not evidence.runs_changed_code("git log | head -3")
 
 
@@ -210,12 +214,83 @@ def test_installed_programs_and_what_the_run_made_are_no_outside_code(shop, tmp_
 def test_a_varying_result_passes_only_with_the_same_files(cli, upstream, shop):
     cli.folder, cli.cassette = shop, shop / "run.jsonl"
     write(shop / "where.txt", f"{shop}/calc.py")
-    ask_for(cli, upstream, "echo 1 >> calc.py; echo built with tool 1.2.$BUILD")
-    cli.record(AGENT, "--workspace", ".", env={"BUILD": "3"})
-    replay = lambda: cli.replay(AGENT, "--workspace", ".", env={"BUILD": "4"})  # noqa: E731
-    assert replay().code == 0
+    ask_for(cli, upstream, "echo 1 >> calc.py; echo built with tool 1.2.$$")
+    cli.record(AGENT, "--workspace", ".")
+    assert cli.replay(AGENT, "--workspace", ".").code == 0
     write(shop / "src/large.py", "")
-    assert replay().kinds[0] == "changed"
+    assert cli.replay(AGENT, "--workspace", ".").kinds[0] == "changed"
+
+
+def shown(shop, command, recorded, live, before, after):
+    """Record one result with the inputs `before`, and replay another with those `after`."""
+
+    def start_with(inputs):
+        variables = {name[1:]: text for name, text in inputs.items() if name[0] == "$"}
+        for name in (before | after).keys() - {f"${name}" for name in variables}:
+            (shop / name).unlink(missing_ok=True)
+            if name in inputs:
+                write(shop / name, inputs[name])
+        return replace(start(shop, **variables), is_in_files=Project([shop]).holds)
+
+    def turn_with(output):
+        history = [user("Look."), asks(bash={"command": command}), told("bash", output)]
+        return turn("Be brief.", history, says("Done."))
+
+    write(shop / ".gitignore", "build/\n*.db\n*.log\n.env\n.next/\n")
+    write(shop / "app.py", "os.environ['TIMEOUT'], os.environ['PORT']")
+    run = cassette(turn_with(recorded))
+    machine = with_starting_point(Machine(), start_with(before), run.exchanges)
+    run = cassette(turn_with(recorded), machine=machine)
+    evidence = held_against(run.header, start_with(after))
+    return replay(run, turn_with(live)[0], evidence=evidence)["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("command", "recorded", "live", "before", "after"),
+    [
+        ("make", "v1.2.3", "v1.2.4", {".env": "RELEASE=1.2.3"}, {".env": "RELEASE=1.2.4"}),
+        ("make", "30s", "90s", {".env": "WAIT_MS=30000"}, {".env": "WAIT_MS=90000"}),
+        ("make", "v1.2.3", "v0.0.0", {".env": "RELEASE='1.2.3'"}, {}),
+        ("make", "v1.2.3", "v1.2.4", {"$ANY": "1.2.3"}, {"$ANY": "1.2.4"}),
+        ("make", "1 min", "2 min", {"$TIMEOUT": "60"}, {"$TIMEOUT": "120"}),
+        ("make", "30s", "90s", {}, {"$TIMEOUT": "90"}),
+        ("make", "90s", "30s", {"$TIMEOUT": "90"}, {}),
+        ("echo 1.2.$BUILD", "1.2.3", "1.2.4", {"$BUILD": "3"}, {"$BUILD": "4"}),
+        ("app --version", "1.2.3", "1.2.4", {"build/v": "1 2 3"}, {"build/v": "1 2 4"}),
+        ("make", "at 3fa9c1d", "at e80b51c", {}, {"build/id.txt": "e80b51c"}),
+        ("make", "12 MB", "9 MB", {".next/a": "12MB"}, {".next/a": "9MB"}),
+        ("make", "2 kB", "3 kB", {"a.db": "\0a"}, {"a.db": "\0b"}),
+        ("du -sh *", "4K\ta.db", "8K\ta.db", {"a.db": "\0a"}, {"a.db": "\0b"}),
+    ],
+)
+def test_value_from_an_ignored_file_or_a_variable_is_not_the_machines(
+    shop, command, recorded, live, before, after
+):
+    assert shown(shop, command, recorded, live, {}, {}) == "match"
+    assert shown(shop, command, recorded, live, before, after) == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("command", "recorded", "live", "before", "after"),
+    [
+        ("make", "in 2s", "in 3s", {".env": "RETRIES=3"}, {".env": "RETRIES=3"}),
+        ("make", "in 3s", "in 2s", {".env": "RETRIES=3", "build/a": "x"}, {}),
+        ("make", "in 2s", "in 57s", {"$RUN_NUMBER": "56"}, {"$RUN_NUMBER": "57"}),
+        ("make", "in 2s", "in 3s", {"a.log": "in 2s"}, {"a.log": "in 3s"}),
+        ("make", "Python 3.12.1", "Python 3.13.0", {"$PORT": "80"}, {"$PORT": "81"}),
+        ("node -v", "v20.1.0", "v22.2.0", {"build/a": "x"}, {"build/a": "y"}),
+    ],
+)
+def test_other_inputs_leave_the_machines_values_alone(shop, command, recorded, live, before, after):
+    assert shown(shop, command, recorded, live, before, after) == "match"
+
+
+def test_hits_are_held_to_the_files(shop):
+    are_hits = start(shop).are_hits
+    assert are_hits(["calc.py", "./src/large.py:2:# A line.", "src/large.py-3-# A line."])
+    assert are_hits(["large.py:# A line."])
+    for lines in (["gone.py"], ["calc.py:1:# A line."], ["calc.py", "large.py"], ["calc.py:7"]):
+        assert not are_hits(lines)
 
 
 def test_a_run_with_no_tool_result_keeps_no_files(cli, upstream):

@@ -17,6 +17,7 @@ from ...replay.reasons.evidence import Evidence
 from ...replay.verdict.phrasing import describe
 from ...settings.model import Settings
 from ...settings.rules import Rule
+from ...traffic.cassette import file_list
 from ...traffic.cassette.model import Document, Exchange, Machine
 from ...traffic.redaction.redactor import Redactor
 from ...traffic.wire import deltas, jsontree, utf8
@@ -91,7 +92,7 @@ class _Comparison:
             replace(a.cassette, exchanges=exchanges),
             replace(settings, ignore=rules),
             Redactor({}, live=True),
-            Evidence(machine, is_constant=set(machine.constants).__contains__),
+            _evidence_of(machine, a.cassette.header.machine or Machine()),
             lambda: began + timedelta(seconds=self._elapsed),
         )
 
@@ -179,6 +180,14 @@ class _Comparison:
                 return True
         reply_changed = new.base in self._changed_replies
         return history.is_explained(difference, old, new, reply_changed=reply_changed)
+
+
+def _evidence_of(machine: Machine, earlier: Machine) -> Evidence:
+    """Neither run's files are at hand, so `machine` covers only what no file could cause."""
+    evidence = Evidence(machine, is_constant=set(machine.constants).__contains__)
+    if not machine.files or not earlier.files:
+        return evidence
+    return replace(evidence, changed_files=(file_list.TOP,))
 
 
 def _with_summaries(found: list[Difference], a: Call, b: history.Turn) -> list[Difference]:

@@ -23,6 +23,17 @@ _KEEP_ORDER = {
     *("cat", "head", "tail", "sed", "nl", "awk", "cut", "tr", "wc", "uniq", "tac", "diff", "jq"),
     *("git", "echo", "printf", "seq", "pwd", "cd", "true", "which", "stat"),
 }
+_DESCRIBE_THE_MACHINE = {
+    *("ls", "du", "stat", "tree", "find", "fd", "which", "whoami", "hostname", "uname", "date"),
+    *("ps", "pgrep", "pwd", "cd", "sleep", "true"),
+}
+_SEARCH = {"rg", "grep", "egrep", "find", "fd", "ag"}
+_FILTERS = {"head", "tail", "sort", "uniq", "wc", "grep", "egrep", "rg"}
+_VERSION_OF_A_TOOL = re.compile(
+    r"(?<![\w/.-])(?:python[\d.]*|pip3?|uv|pytest|ruff|mypy|node|npm|pnpm|yarn|git|go|cargo|rustc"
+    r"|java|ruby) (?:--version|-[vV]|version)(?![\w-])"
+)
+_KEEPS_SOME_LINES = re.compile(r"\s*(?:head|tail|sed -n)\b")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""")
 _LISTS_IN_NO_ORDER = re.compile(r"\s-\w*[tUfSc]")
 _SEARCHES_FOLDERS = re.compile(r"\s-\w*[rR]|--recursive")
@@ -42,6 +53,26 @@ class Command:
         return not self.text or self.runs("rg", "grep", "find", "fd", "ag", "ls", "du", "tar")
 
     @property
+    def only_describes_the_machine(self) -> bool:
+        """Tell whether nothing that it prints can come out of a file or a variable."""
+        return bool(self.text) and self._starts_only(_DESCRIBE_THE_MACHINE)
+
+    @property
+    def only_lists(self) -> bool:
+        """Tell whether it runs none of the project's code, and quotes files only as a search."""
+        return self._starts_only(_DESCRIBE_THE_MACHINE | _SEARCH)
+
+    @property
+    def cuts_a_search(self) -> bool:
+        """Tell whether it keeps only some of the lines that a search finds in no order."""
+        return any(
+            _program(pipeline[0]) in _SEARCH
+            and _order_of(pipeline) == "any"
+            and any(map(_KEEPS_SOME_LINES.match, pipeline[1:]))
+            for pipeline in self._pipelines
+        )
+
+    @property
     def only_reads_history(self) -> bool:
         programs = {_program(pipeline[0]) for pipeline in self._pipelines} - {"cd"}
         return programs == {"git"} and not re.search(r"version|count-objects|\bgc\b", self.text)
@@ -53,6 +84,13 @@ class Command:
         if not orders or "any" in orders:
             return "any"
         return "sorted" if "sorted" in orders else "fixed"
+
+    def _starts_only(self, programs: set[str]) -> bool:
+        rest = Command(_VERSION_OF_A_TOOL.sub("true", self.text))
+        return not re.search(r"\$[({A-Za-z]|`|-exec", self.text) and all(
+            _program(first) in programs and _FILTERS.issuperset(map(_program, others))
+            for first, *others in rest._pipelines
+        )
 
     @property
     def _pipelines(self) -> list[list[str]]:

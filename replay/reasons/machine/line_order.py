@@ -6,7 +6,7 @@ This only pairs lines. Whether each pair is alike is judged afterwards, like any
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from .commands import Command
 
@@ -39,7 +39,9 @@ def in_live_order(
     if sources is None or sources == sorted(sources):
         return None
     in_new_order = [old[source] for source in sources]
-    if not _keeps_groups(old, in_new_order) or _hits_by_file(old) != _hits_by_file(in_new_order):
+    if _hits_by_file(old) != _hits_by_file(in_new_order):
+        return None
+    if not _keeps_groups(old, in_new_order) and not _are_two_streams(recorded, actual, sources):
         return None
     if not command.is_a_search and not _keeps_its_ends(old, in_new_order):
         return None
@@ -49,24 +51,24 @@ def in_live_order(
     if sorted(_BREAK.findall(recorded)) != sorted(_BREAK.findall(actual)):
         return None
     moved = iter(in_new_order)
-    pieces = _pieces(actual)
+    pieces = pieces_of(actual)
     pieces[::2] = [piece and next(moved) for piece in pieces[::2]]
     return "".join(pieces)
 
 
-def _pieces(text: str) -> list[str]:
+def pieces_of(text: str) -> list[str]:
     """Split a text into lines, with what stands between two of them at the odd places."""
     return _BETWEEN_LINES.split(text)
 
 
 def _lines_of(text: str) -> list[str]:
-    return [line for line in _pieces(text)[::2] if line]
+    return [line for line in pieces_of(text)[::2] if line]
 
 
 def _pairs(old: list[str], new: list[str]) -> list[int] | None:
     """Find each live line's recorded one: an equal one, one with its words, or one in its place."""
     sources: dict[int, int] = {}
-    for key_of in (str, _words_of):
+    for key_of in (str, _without_digits, _words_of):
         unpaired = defaultdict[str, deque[int]](deque)
         for index in sorted(set(range(len(old))).difference(sources.values())):
             unpaired[key_of(old[index])].append(index)
@@ -76,6 +78,10 @@ def _pairs(old: list[str], new: list[str]) -> list[int] | None:
     # A value of the machine may have no digit, as with a name, or by chance with a short hash.
     paired = [sources.get(index, index) for index in range(len(new))]
     return paired if len(set(paired)) == len(new) else None
+
+
+def _without_digits(line: str) -> str:
+    return re.sub(r"\d+", "0", line)
 
 
 def _words_of(line: str) -> str:
@@ -119,6 +125,37 @@ def _groups(lines: list[str]) -> list[list[str]]:
         else:
             groups.append([line])
     return groups
+
+
+def _are_two_streams(recorded: str, actual: str, sources: list[int]) -> bool:
+    """Tell whether stdout and stderr, each in its order, may have been merged in another way.
+
+    An indented line still has to keep its heading, unless a blank line stands between them.
+    """
+    late = [
+        each for each, most in zip(sources, accumulate(sources, max), strict=True) if each < most
+    ]
+    if late != sorted(late):
+        return False
+    old, new = _lines_above(recorded), _lines_above(actual)
+    return all(
+        old[source] == (None if above is None else sources[above])
+        for source, above in zip(sources, new, strict=True)
+    )
+
+
+def _lines_above(text: str) -> list[int | None]:
+    """Give each line that has a heading in its paragraph the number of the line above it."""
+    above: list[int | None] = []
+    has_heading = False
+    for place, piece in enumerate(pieces_of(text)):
+        if place % 2:
+            has_heading = has_heading and piece.count("\n") < 2
+        elif piece:
+            belongs = has_heading and _BELONGS_TO_THE_LINE_ABOVE.match(piece)
+            above.append(len(above) - 1 if belongs else None)
+            has_heading = has_heading or not piece[0].isspace()
+    return above
 
 
 def _differ_in_collation(old: list[str], new: list[str], sources: list[int]) -> bool:

@@ -1,11 +1,13 @@
 """The values in a command's output that are the machine's: versions, sizes, times, IDs, paths."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from ....traffic.cassette.model import Machine
+from ..evidence import Evidence
 from ..explanation import Explanation, Mismatch
 from . import stack_traces
 from .commands import Command
@@ -40,6 +42,8 @@ class Kind:
     name: str
     pattern: str
     only_with: Callable[[Command], bool] = lambda _: True
+    is_evident: bool = False
+    """Whether it is the machine's even where the files differ, since no file could hold it."""
 
     @cached_property
     def compiled(self) -> re.Pattern[str]:
@@ -48,11 +52,15 @@ class Kind:
 
 KINDS = (
     Kind("version", rf"{_START}v?\d+\.\d+\.\d+(?:[-+.]?(?:a|b|rc|dev|post)\.?\d+)?(?!\.?\d)"),
-    Kind("version", r"(?i)(?<![a-z])(c?python[ -]?|py|cp|go|ruby )\d\.?\d+(?:\.\d+)?"),
-    Kind("version", r"(git version )\d[\d.]*(?: \(Apple Git-[\d.]+\))?"),
+    Kind(
+        "version",
+        r"(?i)(?<![a-z])(c?python[ -]?|py|cp|go|ruby |node(?:\.js)? v)\d\.?\d+(?:\.\d+){0,2}",
+        is_evident=True,
+    ),
+    Kind("version", r"(git version )\d[\d.]*(?: \(Apple Git-[\d.]+\))?", is_evident=True),
     Kind("time", rf"{_START}{_AMOUNT_OF_TIME}(?: ?{_AMOUNT_OF_TIME}){{0,2}}"),
     Kind("time", rf"(?i)\b((?:duration|elapsed)\w{{0,8}}\W{{1,4}}){_NUMBER}"),
-    Kind("time", rf"{_START}{_LONG_TIME}(?:, {_LONG_TIME})? ago"),
+    Kind("time", rf"{_START}{_LONG_TIME}(?:, {_LONG_TIME})? ago", is_evident=True),
     Kind("time", rf"{_START}{_DATE}(?!\w)"),
     Kind("time", rf"(?<![\w.:]){_CLOCK}(?![\w:])"),
     Kind("time", rf"{_START}(?:1[6-9]|2\d)\d{{8}}(?:\d{{3}}|\.\d{{1,9}})?(?!\w)"),
@@ -68,15 +76,15 @@ KINDS = (
     ),
     # An inode and a count of blocks, as `ls -lis` and `find -ls` put them first.
     Kind("ID", rf"(?<![^\n>]) *\d+(?: +\d+)? (?=[-dl]{_PERMISSIONS}{{9}})"),
-    Kind("ID", rf"{_START}0x[0-9a-f]{{9,16}}(?!\w)"),
+    Kind("ID", rf"{_START}0x[0-9a-f]{{9,16}}(?!\w)", is_evident=True),
     Kind("ID", rf"{_START}[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}(?!\w)"),
     Kind(
         "system",
         r"(?:\b(?:Linux|Darwin) (?:\S+ )?|^)\d+\.\d+\.\d.*",
         lambda command: command.runs("uname"),
     ),
-    Kind("system", r"(?i)(?<![a-z])(?:darwin|linux|macos)(?![a-z])"),
-    Kind("system", r"(?<![a-z])(?:x86_64|amd64|x64|arm64|aarch64)(?![a-z])"),
+    Kind("system", r"(?i)(?<![a-z])(?:darwin|linux|macos)(?![a-z])", is_evident=True),
+    Kind("system", r"(?<![a-z])(?:x86_64|amd64|x64|arm64|aarch64)(?![a-z])", is_evident=True),
 )
 _HASH = re.compile(r"(?:(?<![\w])|(?<=\dm))[0-9a-f]{7,64}(?!\w|\.\d)")
 _NAMED_PROCESS = re.compile(r"(?i)\b((?:p[pg]?id|process)\W{1,3})(\d{2,7})\b")
@@ -89,21 +97,38 @@ _ASKS_FOR_A_VERSION = re.compile(r"\s(?:--version|-[vV]|version)(?!\S)")
 
 
 class MachineValues:
-    def __init__(self, recorded: Machine, live: Machine, has_line: Callable[[str], bool]) -> None:
-        self._machines = (recorded, live)
-        self._has_line = has_line
+    def __init__(self, recorded: Machine, evidence: Evidence) -> None:
+        self._machines = (recorded, evidence.machine)
+        self._evidence = evidence
 
     def explain(self, mismatch: Mismatch, command: Command) -> Iterator[Explanation]:
         found = [
-            *_of_a_kind(mismatch, command),
-            *_handles(mismatch, command),
+            *_of_a_kind(mismatch, command, evident=True),
+            *_processes(mismatch, command),
             *self._paths(mismatch),
             *_padding(mismatch),
         ]
+        for each in (*_of_a_kind(mismatch, command, evident=False), *_hashes(mismatch)):
+            if not self._may_be_given(each, mismatch, command):
+                found.append(each)
         yield from stack_traces.explain(mismatch)
         # A version that a file pins is still the machine's, when a program is asked for its own.
         if found and (_ASKS_FOR_A_VERSION.search(command.text) or not self._is_quoted(mismatch)):
             yield from found
+
+    def _may_be_given(self, value: Explanation, mismatch: Mismatch, command: Command) -> bool:
+        """Tell whether a file or a variable that differs may be where the value comes from."""
+        evidence = self._evidence
+        if command.only_describes_the_machine:
+            start, end = _line_around(mismatch.recorded, mismatch.position)
+            named = {os.path.basename(word) for word in mismatch.recorded[start:end].split()}
+            changed = {os.path.basename(name.rstrip("/")) for name in evidence.changed_inputs}
+            return not named.isdisjoint(changed)
+        if command.only_reads_history and evidence.changed_files == evidence.changed_inputs:
+            return False
+        if evidence.changed_files:
+            return True
+        return evidence.is_given(value.recorded, value.actual, command.text)
 
     def _is_quoted(self, mismatch: Mismatch) -> bool:
         """Tell whether the mismatch is in a line of the project, whatever was put before that."""
@@ -114,7 +139,7 @@ class MachineValues:
             for gap in re.finditer(r"\A|[\s:>→|+-]", line[: min(at - start, _REACH)]):
                 rest = line[gap.end() :].strip()
                 is_telling = len(rest) >= _SHORTEST_QUOTE or rest == line.strip()
-                if is_telling and self._has_line(rest):
+                if is_telling and self._evidence.has_line(rest):
                     return True
         return False
 
@@ -140,24 +165,28 @@ def _is_the_machines(path: str, machine: Machine) -> bool:
     return not any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
-def _of_a_kind(mismatch: Mismatch, command: Command) -> Iterator[Explanation]:
+def _of_a_kind(mismatch: Mismatch, command: Command, *, evident: bool) -> Iterator[Explanation]:
     for kind in KINDS:
         # In git's history, a version or a size is part of what someone wrote.
         is_written = command.only_reads_history and kind.name in ("version", "size")
-        if kind.only_with(command) and not is_written:
+        if kind.is_evident == evident and kind.only_with(command) and not is_written:
             for old, new in mismatch.twins(kind.compiled, _REACH):
                 if old.groups() == new.groups():
                     yield Explanation("machine", kind.name, old[0], new[0], old.start())
 
 
-def _handles(mismatch: Mismatch, command: Command) -> Iterator[Explanation]:
-    """Explain a hash or a process ID, which a later reply may name."""
+def _hashes(mismatch: Mismatch) -> Iterator[Explanation]:
+    """Explain a hash, which a later reply may name."""
     for old, new in mismatch.twins(_HASH, _REACH):
         both = old[0] + new[0]
         is_a_hash = not both.isdigit() and not both.isalpha()
         has_only_moved = old[0] in mismatch.actual and old[0] not in new[0]
         if is_a_hash and not has_only_moved and abs(len(old[0]) - len(new[0])) <= 2:
             yield Explanation("machine", "ID", old[0], new[0], old.start(), handle=(old[0], new[0]))
+
+
+def _processes(mismatch: Mismatch, command: Command) -> Iterator[Explanation]:
+    """Explain a process ID, which a later reply may name."""
     pattern = _ANY_PROCESS if _PRINTS_A_PROCESS.search(command.text) else _NAMED_PROCESS
     for old, new in mismatch.twins(pattern, _REACH):
         start, end = _line_around(mismatch.recorded, old.start())

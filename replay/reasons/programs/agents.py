@@ -88,4 +88,14 @@ AIDER = Program(
     ),
 )
 
-PROGRAMS = (CODEX, GEMINI_CLI, CLAUDE_CODE, AIDER)
+WIRETAPE = Program(
+    name="wiretape",
+    hints=("HTTP/",),
+    proof=r"^(?:< )?HTTP/[\d.]+ \d{3}",
+    # On replay, a server that the run has started answers for itself, with no such header.
+    noise=(r"^((?:(?:< )?x-wiretape-id: x[0-9a-f]+\n)?(?:< )?\n)",),
+    example=("HTTP/1.1 200 OK\nx-wiretape-id: x463d845\n\nup", "HTTP/1.1 200 OK\n\nup"),
+    near_miss=("HTTP/1.1 200 OK\nx-order-id: x463d845\n\nup", "HTTP/1.1 200 OK\n\nup"),
+)
+
+PROGRAMS = (CODEX, GEMINI_CLI, CLAUDE_CODE, AIDER, WIRETAPE)
