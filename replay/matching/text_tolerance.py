@@ -156,12 +156,26 @@ class TextTolerance(Judge):
         if self._passes_in_another_order(path, recorded, actual):
             return [Edit(0, len(recorded), actual)]
         if not self._counts_only_by_its_ending(path):
-            return self._edits_in_order(path, recorded, actual, self.past_changes)
+            found = self._edits_in_order(path, recorded, actual, self.past_changes)
+            if edits.apply(recorded, found) != actual and self._learns_ahead(
+                path, recorded, actual
+            ):
+                return self._edits_in_order(path, recorded, actual, self.past_changes)
+            return found
         tolerated = self._edits_in_order(path, recorded, actual, past_changes=True)
         if edits.apply(recorded, tolerated) == actual or not endings.end_alike(recorded, actual):
             return tolerated
         self._keep(Explanation("results", endings.KIND, recorded, actual), path)
         return [Edit(0, len(recorded), actual)]
+
+    def _learns_ahead(self, path: JsonPath, recorded: str, actual: str) -> bool:
+        """Take the handles from further on in an output, which may show one before it names it."""
+        if not self._command_at(path):
+            return False
+        ahead = self.trial()
+        ahead._edits_in_order(path, recorded, actual, past_changes=True)
+        self.handles |= ahead.handles
+        return bool(ahead.handles)
 
     def edits_in_notice(self, path: JsonPath, recorded: str, actual: str) -> list[Edit]:
         """Judge a notice as a tool's result, since it tells how a job ended."""

@@ -23,6 +23,7 @@ _HANDS_OUT = re.compile(
             *_HANDS_OUT_A_JOB,
             r"agentId: ([0-9a-f]{7,20})\b",  # Claude Code.
             r"/(claude-\d+)/",  # The folder, named for the user, of the output of both.
+            r"/tool-results/([a-z0-9]{6,12})\.txt",  # Where it saves a long output.
             r'(?:<task id="|task_id: )(ses_\w{26})\b',  # opencode.
         ]
     )

@@ -106,6 +106,10 @@ class Site:
         """Return what the run has changed in its files, or `None` if they are not watched."""
         return self.snapshot.changes(recorded) if self.snapshot else None
 
+    def changes_in_originals(self) -> "list[FileChange]":
+        """List the sources that changed behind the copy. No recording vouches for such a change."""
+        return self.snapshot.changes_in_originals() if self.snapshot else []
+
     def note_on_the_originals(self) -> str | None:
         """Name what has changed in the originals of a copy, which no run should reach."""
         changed = self.snapshot.changed_originals() if self.snapshot else []

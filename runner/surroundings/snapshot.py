@@ -28,6 +28,7 @@ from ...traffic.limits import MIB
 from ...traffic.wire import utf8
 from . import git
 from .commits import History
+from .digests import SOURCE
 from .disk import entries_in, is_inside, start_of
 from .dotenv_files import is_dotenv
 from .ignoring import IgnoreFile, is_cache, is_ignored_by, is_our_output, with_rules_in
@@ -95,6 +96,16 @@ class Snapshot:
     def changed_originals(self) -> list[str]:
         """List what has changed in the files that the folder is a copy of."""
         return sorted(self._copy.reach.changed_since(self._is_an_original)) if self._copy else []
+
+    def changes_in_originals(self) -> list[FileChange]:
+        """Take only code and what git tracks: other programs write logs and reports there."""
+        top = self._copy.reach.roots[0] if self._copy else ""
+        names = (os.path.relpath(path, top) for path in self.changed_originals())
+        return [
+            FileChange(f"(the original)/{utf8.encode(name).decode()}", "changed", "")
+            for name in names
+            if name in self._tracked or SOURCE.search(name)
+        ]
 
     def _is_an_original(self, path: str) -> bool:
         """Leave out caches, and what this run or one beside it writes for wiretape."""

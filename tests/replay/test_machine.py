@@ -22,6 +22,10 @@ HITS = {"a.py:1:x", "a.py:5:x", "b.py:2:x", "c.py:3:x", "a.py", "b.py", "c.py"}
 SAME_FILES = Evidence(
     RUNNER, changed_files=(), has_line=PROJECT_LINES.__contains__, are_hits=HITS.issuperset
 )
+PREVIEW = (
+    "<persisted-output>\nSaved to: tool/tool-results/{}.txt\n\nPreview (first 2KB):\n{}\n...\n"
+    "</persisted-output>"
+)
 OTHER_FILES = replace(SAME_FILES, changed_files=("README.md",))
 
 
@@ -189,6 +193,18 @@ OUTPUTS = {
         "1 ok 9s\nbc…88 chars truncated…y\nz",
         "2 ok 9s\nbc…88 chars truncated…y\nz",
     ),
+    "a search that the agent cut": (
+        "rg -n x",
+        "a.py:1:x\na.…9 chars truncated…:x\nb.py:2:x",
+        "c.py:3:x\nb.…9 chars truncated…:x\na.py:5:x",
+        "c.py:4:x\nb.…9 chars truncated…:x\na.py:5:x",
+    ),
+    "a preview of a saved output": (
+        "make",
+        PREVIEW.format("b6zmmppbp", "a 10s\nb"),
+        PREVIEW.format("bffrp3fa5", "a 9s\nb\nc"),
+        PREVIEW.format("bffrp3fa5", "x 9s\nb\nc"),
+    ),
     "rewrapping": ("make", "took 1s and\nis done", "took 2s and\nis done", "took 2s\nand is done"),
     "cutting": ("make", "took 1s\nwarning: old", "took 2s\nwarning: old", "took 2s\nwarning"),
 }
@@ -299,6 +315,12 @@ def test_diff_takes_a_process_id_for_no_change(output, is_same):
     runs = (cassette(after("start", each), machine=machine) for each in ("pid 4121, 1 MB", output))
     found = diff(*(build_trajectory(run, Settings(), priced=False) for run in runs), Settings())
     assert (not found.changes) == is_same
+
+
+@pytest.mark.parametrize(("shown", "verdict"), [(877, "match"), (878, "mismatch")])
+def test_process_may_be_shown_before_it_is_named(shown, verdict):
+    recorded, live = "[1]+ 4121 Running\n4121", f"[1]+ {shown} Running\n877"
+    assert judged("app & jobs -l; echo $!", recorded, live)["verdict"] == verdict
 
 
 def test_reply_gets_the_live_process_and_path_but_keeps_another_number():

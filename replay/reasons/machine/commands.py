@@ -63,14 +63,14 @@ class Command:
         return self._starts_only(_DESCRIBE_THE_MACHINE | _SEARCH)
 
     @property
+    def finds_in_no_order(self) -> bool:
+        return not self.text or bool(self._unsorted_searches)
+
+    @property
     def cuts_a_search(self) -> bool:
         """Tell whether it keeps only some of the lines that a search finds in no order."""
-        return any(
-            _program(pipeline[0]) in _SEARCH
-            and _order_of(pipeline) == "any"
-            and any(map(_KEEPS_SOME_LINES.match, pipeline[1:]))
-            for pipeline in self._pipelines
-        )
+        stages = [stage for pipeline in self._unsorted_searches for stage in pipeline[1:]]
+        return any(map(_KEEPS_SOME_LINES.match, stages))
 
     @property
     def only_reads_history(self) -> bool:
@@ -84,6 +84,11 @@ class Command:
         if not orders or "any" in orders:
             return "any"
         return "sorted" if "sorted" in orders else "fixed"
+
+    @property
+    def _unsorted_searches(self) -> list[list[str]]:
+        searches = (each for each in self._pipelines if _program(each[0]) in _SEARCH)
+        return [pipeline for pipeline in searches if _order_of(pipeline) == "any"]
 
     def _starts_only(self, programs: set[str]) -> bool:
         rest = Command(_VERSION_OF_A_TOOL.sub("true", self.text))

@@ -7,83 +7,113 @@ This only proposes a text. Whether the live one is like it is judged afterwards.
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from typing import NamedTuple
 
 from .commands import Command
 from .line_order import pieces_of
+
+type AreHits = Callable[[frozenset[str]], bool]
 
 _SAYS_IT_IS_CUT = re.compile(r"(?im)^[(\[].*(?:results (?:are )?truncated|pagination|limit: \d)")
 _BETWEEN_HITS = "--"
 _NUMBERED = re.compile(r"([^\s:]+):(\d{1,9}):")
 _LOOKS_LIKE_A_HIT = re.compile(r"[^\s:]*[\w.][/.][^\s:]*(?::|\Z|-\d+-)|[\w-]+(?::\d+:|\Z)")
-_CUT = re.compile(
+_END_OF_A_PREVIEW = "\n...\n</persisted-output>"
+_MARK = re.compile(
     r"…\d+ (?:chars|tokens) truncated…"  # Codex.
-    r"|\.\.\. \[\d+ (?:characters|lines) truncated\] \.\.\."  # Claude Code.
+    r"|\n\n\.\.\. \[\d+ (?:characters|lines) truncated\] \.\.\.\n\n"  # Claude Code.
+    rf"|{re.escape(_END_OF_A_PREVIEW)}"
 )
-_HEADING = re.compile(r"(?s)\A(?:Chunk ID: .{0,200}?\nOutput:\n(?:Warning: .*?\n\n)?)?")
+_HEADING = re.compile(
+    r"(?s)(?:Chunk ID: .{0,200}?\nOutput:\n(?:Warning: .*?\n\n)?"  # Codex.
+    r"|<persisted-output>\n.{0,1000}?\nPreview \(first \w+\):\n|Exit code \d+\n)?"  # Claude Code.
+)
 _WHOLE_LENGTH = re.compile(r"(?<=\(original token count: )\d+")
 _LONGEST_CHARACTER = 4
 
 
+class _Cut(NamedTuple):
+    """An output whose middle or end a known agent has left out."""
+
+    heading: str
+    start: str
+    mark: str
+    end: str
+
+    @property
+    def whole_lines(self) -> list[str]:
+        return [*self.start.split("\n")[:-1], *filter(None, self.end.split("\n")[1:])]
+
+
 def with_live_hits(
-    recorded: str,
-    actual: str,
-    command: Command,
-    as_live: Callable[[str], str],
-    are_hits: Callable[[frozenset[str]], bool],
+    recorded: str, actual: str, command: Command, as_live: Callable[[str], str], are_hits: AreHits
 ) -> str | None:
-    """Swap the recorded hits for as many live ones, if those that only one side has are true."""
-    if not (command.cuts_a_search if command.text else _SAYS_IT_IS_CUT.search(recorded)):
-        return None
-    old, expected, new = pieces_of(recorded), pieces_of(as_live(recorded)), pieces_of(actual)
-    if not len(old) == len(expected) == len(new):
-        return None
-    places = [n for n in range(0, len(old), 2) if _LOOKS_LIKE_A_HIT.match(expected[n])]
-    before, now = [expected[n] for n in places], list(filter(_LOOKS_LIKE_A_HIT.match, new[::2]))
-    differing = frozenset(before).symmetric_difference(now) - {_BETWEEN_HITS}
-    if len(before) != len(now) or not differing or not are_hits(differing):
-        return None
-    if not _come_from_the_top(now):
-        return None
-    for place, line in zip(places, now, strict=True):
-        old[place] = line
-    return "".join(old)
+    """Swap the recorded hits for live ones, if those that only one side has are true."""
+    expected = as_live(recorded)
+    if (cuts := _cut_alike(recorded, actual)) and command.finds_in_no_order:
+        old, new = cuts
+        before = as_live("\n".join(old.whole_lines)).split("\n")
+        if _are_other_hits(before, new.whole_lines, are_hits):
+            return "".join(new._replace(heading=old.heading))
+    elif command.cuts_a_search if command.text else _SAYS_IT_IS_CUT.search(recorded):
+        pieces, lines = pieces_of(recorded), pieces_of(expected)
+        places = [n for n in range(0, len(lines), 2) if _LOOKS_LIKE_A_HIT.match(lines[n])]
+        now = list(filter(_LOOKS_LIKE_A_HIT.match, pieces_of(actual)[::2]))
+        if len(pieces) == len(lines) and len(places) == len(now):
+            if _are_other_hits([lines[n] for n in places], now, are_hits):
+                for place, line in zip(places, now, strict=True):
+                    pieces[place] = line
+                return "".join(pieces)
+    return None
 
 
-def _come_from_the_top(lines: list[str]) -> bool:
-    """Tell whether each file's hits are in their order, and none is there twice."""
-    numbers = defaultdict[str, list[int]](list)
-    for hit in filter(None, map(_NUMBERED.match, lines)):
-        numbers[hit[1]].append(int(hit[2]))
-    return all(each == sorted(set(each)) for each in numbers.values())
-
-
-def where_live_is_cut(recorded: str, actual: str) -> str | None:
-    """Take the live lines around an agent's cut, if it kept as much on both sides of it."""
-    old, new = _around_the_cut(recorded), _around_the_cut(actual)
-    if old is None or new is None:
+def with_live_cut(recorded: str, actual: str) -> str | None:
+    """Take the live lines around an agent's cut, as far as only one side has them whole."""
+    if not (cuts := _cut_alike(recorded, actual)):
         return None
-    for before, now in zip(old[1::2], new[1::2], strict=True):
-        if min(abs(len(before) - len(now)), abs(_size(before) - _size(now))) > _LONGEST_CHARACTER:
-            return None
-    if re.sub(r"\d", "", old[2]) != re.sub(r"\d", "", new[2]):
-        return None
-    old_start, new_start = old[1].split("\n"), new[1].split("\n")
-    old_end, new_end = old[3].split("\n"), new[3].split("\n")
+    old, new = cuts
+    old_start, new_start = old.start.split("\n"), new.start.split("\n")
+    old_end, new_end = old.end.split("\n"), new.end.split("\n")
     first, last = min(len(old_start), len(new_start)) - 1, min(len(old_end), len(new_end)) - 1
     start = old_start[:first] + new_start[first:]
     end = new_end[: len(new_end) - last] + old_end[len(old_end) - last :]
-    length = _WHOLE_LENGTH.search(new[0])
-    heading = _WHOLE_LENGTH.sub(length[0], old[0]) if length else old[0]
-    return heading + "\n".join(start) + new[2] + "\n".join(end)
+    return old.heading + "\n".join(start) + new.mark + "\n".join(end)
 
 
-def _around_the_cut(text: str) -> tuple[str, str, str, str] | None:
-    """Split a text into the agent's heading, the start, the mark of the cut, and the end."""
-    heading, cut = _HEADING.match(text), _CUT.search(text)
-    if not heading or not cut:
+def _are_other_hits(before: list[str], now: list[str], are_hits: AreHits) -> bool:
+    numbers = defaultdict[str, list[int]](list)
+    for hit in filter(None, map(_NUMBERED.match, now)):
+        numbers[hit[1]].append(int(hit[2]))
+    if any(each != sorted(set(each)) for each in numbers.values()):
+        return False  # Each file is searched once, and from its top.
+    differing = frozenset(before).symmetric_difference(now) - {_BETWEEN_HITS}
+    return bool(differing) and are_hits(differing)
+
+
+def _cut_alike(recorded: str, actual: str) -> tuple[_Cut, _Cut] | None:
+    """Split both at their cuts, if one agent made them and has kept as much of each."""
+    old, new = _cut_in(recorded), _cut_in(actual)
+    if not old or not new or re.sub(r"\d", "", old.mark) != re.sub(r"\d", "", new.mark):
         return None
-    return heading[0], text[heading.end() : cut.start()], cut[0], text[cut.end() :]
+    # A preview ends with its last whole line, and its heading says how long it may be.
+    if old.mark != _END_OF_A_PREVIEW:
+        if not _are_as_long(old.start, new.start) or not _are_as_long(old.end, new.end):
+            return None
+    elif old.end != new.end:
+        return None
+    if length := _WHOLE_LENGTH.search(new.heading):
+        old = old._replace(heading=_WHOLE_LENGTH.sub(length[0], old.heading))
+    return old, new
 
 
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))
+def _cut_in(text: str) -> _Cut | None:
+    heading = _HEADING.match(text)
+    if not heading or not (mark := _MARK.search(text, heading.end())):
+        return None
+    return _Cut(heading[0], text[heading.end() : mark.start()], mark[0], text[mark.end() :])
+
+
+def _are_as_long(old: str, new: str) -> bool:
+    """One agent counts characters, and another bytes."""
+    in_bytes = len(old.encode(errors="replace")) - len(new.encode(errors="replace"))
+    return min(abs(len(old) - len(new)), abs(in_bytes)) <= _LONGEST_CHARACTER

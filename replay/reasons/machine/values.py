@@ -89,7 +89,7 @@ KINDS = (
 _HASH = re.compile(r"(?:(?<![\w])|(?<=\dm))[0-9a-f]{7,64}(?!\w|\.\d)")
 _NAMED_PROCESS = re.compile(r"(?i)\b((?:p[pg]?id|process)\W{1,3})(\d{2,7})\b")
 _ANY_PROCESS = re.compile(r"()(?<![\w.])(\d{2,7})(?![\w.])")
-_PRINTS_A_PROCESS = re.compile(r"\$[!$]|\b(?:pgrep|pidof)\b")
+_PRINTS_A_PROCESS = re.compile(r"\$[!$]|\b(?:pgrep|pidof|getpid|process\.pid|lsof -t\w*)\b")
 _ENDING = re.compile(r"(?i)(?:code|status)\W{1,3}\Z")
 _RULE = re.compile(r"([=_-])\1{2,}")
 _SPACES = re.compile(r" *")
