@@ -205,6 +205,12 @@ OUTPUTS = {
         PREVIEW.format("bffrp3fa5", "a 9s\nb\nc"),
         PREVIEW.format("bffrp3fa5", "x 9s\nb\nc"),
     ),
+    "the tail of a stack trace": (
+        "python a.py 2>&1 | tail -4",
+        '    f()\n  File "a.py", line 3, in f\n    g()\nKeyError: 1',
+        '  File "a.py", line 3, in f\n    g()\n    ~^^\nKeyError: 1',
+        '  File "a.py", line 3, in f\n    g()\nKeyError: 1',
+    ),
     "rewrapping": ("make", "took 1s and\nis done", "took 2s and\nis done", "took 2s\nand is done"),
     "cutting": ("make", "took 1s\nwarning: old", "took 2s\nwarning: old", "took 2s\nwarning"),
 }
@@ -309,11 +315,21 @@ def test_accept_takes_an_edited_file_past_a_process_id_but_not_past_a_version():
     assert accepted("Be kind.", "pid 877, v1.2.4")[0].refusal
 
 
-@pytest.mark.parametrize(("output", "is_same"), [("pid 877, 1 MB", True), ("pid 877, 2 MB", False)])
-def test_diff_takes_a_process_id_for_no_change(output, is_same):
-    machine = Machine(files=("- ./", "3fa9c1d2 a.py"))
-    runs = (cassette(after("start", each), machine=machine) for each in ("pid 4121, 1 MB", output))
-    found = diff(*(build_trajectory(run, Settings(), priced=False) for run in runs), Settings())
+@pytest.mark.parametrize(
+    ("output", "then", "is_same"),
+    [
+        ("pid 877, 1 MB", "kill 877", True),
+        ("pid 877, 1 MB", "kill 878", False),
+        ("pid 877, 2 MB", "kill 877", False),
+    ],
+)
+def test_diff_takes_a_process_id_for_no_change(output, then, is_same):
+    def run(output, then):
+        machine = Machine(files=("- ./", "3fa9c1d2 a.py"))
+        recording = cassette(after("start", output, then=then), machine=machine)
+        return build_trajectory(recording, Settings(), priced=False)
+
+    found = diff(run("pid 4121, 1 MB", "kill 4121"), run(output, then), Settings())
     assert (not found.changes) == is_same
 
 

@@ -127,7 +127,8 @@ class NewValueJudge(Judge):
         if rule.covering_whole_value(self.rules, path):
             return recorded
         if isinstance(recorded, int | float) and isinstance(actual, int | float):
-            if self._is_clock(jsontree.text(recorded), jsontree.text(actual)):
+            old, new = jsontree.text(recorded), jsontree.text(actual)
+            if self._is_clock(old, new) or self.matcher.reasons.handles.are_paired(old, new, {}):
                 return recorded
         return actual
 
@@ -144,6 +145,7 @@ class NewValueJudge(Judge):
         explanations = list(rule.explain(mismatch, self.rules))
         if not self.exact:
             explanations += self.matcher.reasons.places.explain(mismatch, in_result=False)
+            explanations += self.matcher.reasons.handles.explain(mismatch, {}, in_result=False)
         if explanations:
             return max(explanations, key=lambda explanation: explanation.end)
         for old, new in mismatch.twins(TOKEN, _LONGEST_TOKEN):

@@ -6,7 +6,7 @@ This only proposes a text. Whether the live one is like it is judged afterwards.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from .commands import Command
@@ -26,10 +26,13 @@ _MARK = re.compile(
 )
 _HEADING = re.compile(
     r"(?s)(?:Chunk ID: .{0,200}?\nOutput:\n(?:Warning: .*?\n\n)?"  # Codex.
-    r"|<persisted-output>\n.{0,1000}?\nPreview \(first \w+\):\n|Exit code \d+\n)?"  # Claude Code.
+    r"|<persisted-output>\n.{0,1000}?\nPreview \(first \w+\):\n|Exit code \d+\n"  # Claude Code.
+    r"|Output: )?"  # Gemini CLI.
 )
 _WHOLE_LENGTH = re.compile(r"(?<=\(original token count: )\d+")
 _LONGEST_CHARACTER = 4
+_IN_A_TRACE = re.compile(r"  |Traceback ")
+_MOST_MOVED = 12
 
 
 class _Cut(NamedTuple):
@@ -80,6 +83,25 @@ def with_live_cut(recorded: str, actual: str) -> str | None:
     return old.heading + "\n".join(start) + new.mark + "\n".join(end)
 
 
+def with_live_tail(recorded: str, actual: str) -> Iterator[str]:
+    """Move the start of `tail`'s lines through a stack trace, which may have more or fewer now."""
+    if recorded.count("\n") != actual.count("\n"):
+        return
+    heading, old = _after_the_heading(recorded)
+    _, new = _after_the_heading(actual)
+    for count in range(1, min(len(old), len(new), _MOST_MOVED)):
+        if all(map(_IN_A_TRACE.match, new[:count])):
+            yield heading + "\n".join(new[:count] + old)
+        if all(map(_IN_A_TRACE.match, old[:count])):
+            yield heading + "\n".join(old[count:])
+
+
+def _after_the_heading(text: str) -> tuple[str, list[str]]:
+    heading = _HEADING.match(text)
+    assert heading
+    return heading[0], text[heading.end() :].split("\n")
+
+
 def _are_other_hits(before: list[str], now: list[str], are_hits: AreHits) -> bool:
     numbers = defaultdict[str, list[int]](list)
     for hit in filter(None, map(_NUMBERED.match, now)):
@@ -107,10 +129,10 @@ def _cut_alike(recorded: str, actual: str) -> tuple[_Cut, _Cut] | None:
 
 
 def _cut_in(text: str) -> _Cut | None:
-    heading = _HEADING.match(text)
-    if not heading or not (mark := _MARK.search(text, heading.end())):
+    heading, _ = _after_the_heading(text)
+    if not (mark := _MARK.search(text, len(heading))):
         return None
-    return _Cut(heading[0], text[heading.end() : mark.start()], mark[0], text[mark.end() :])
+    return _Cut(heading, text[len(heading) : mark.start()], mark[0], text[mark.end() :])
 
 
 def _are_as_long(old: str, new: str) -> bool:

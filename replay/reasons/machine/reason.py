@@ -40,6 +40,8 @@ class MachineReason:
         if cut := cuts.with_live_cut(recorded, actual):
             yield "where the agent cut it", cut
             texts["where the agent cut it"] = cut
+        if command.runs("tail") and 'File "' in recorded:
+            yield from (("where tail cut it", t) for t in cuts.with_live_tail(recorded, actual))
         if self.other_files and not command.only_lists:
             return
         if found := cuts.with_live_hits(recorded, actual, command, self._as_live, self._are_hits):
