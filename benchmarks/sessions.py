@@ -152,7 +152,7 @@ def main(
             return row, try_changes(session, count, seed) if row[-1].passed else []
 
     started = time.monotonic()
-    pairs = [(agent, project) for agent in agents for project in projects]
+    pairs = [(a, p) for a in agents for p in projects if a in THIRD_PARTY or p in own.PROJECTS]
     counts = deal(change_count, pairs)
     with ThreadPoolExecutor(jobs) as pool:
         results = list(pool.map(lambda n: run(*pairs[n], counts[n]), range(len(pairs))))
