@@ -19,7 +19,7 @@ from ..verdict.findings import Finding, Kind
 from .logins import hint_for_a_refusal
 from .replies import Reply, ReplyView, recorded_reply, response_with
 from .sent_back import SentBack
-from .streams import as_far_as
+from .streams import as_far_as, past_interruptions
 
 _NOT_DRIVEN = "only `replay`, `test` and the like send inbound requests, to a command of theirs"
 _NAMES_A_DURATION = re.compile(
@@ -186,6 +186,11 @@ class InboundChecks:
             return self._differences(index, old, new, seconds)
         found = self._differences(index, old, new, seconds)
         then, now = _pieces_of(recorded), _pieces_of(live)
+        if found and live.is_socket and (interruptions := self._interruptions(index)):
+            sides = recorded.rounds() or [], live.rounds() or []
+            old["$"], new["$"] = past_interruptions(*sides, interruptions)
+            if not self._differences(index, old, new, seconds):
+                found, now = [], f"{now}, around the client's messages"
         if found or then == now:
             return found
         if self._matcher.reasons.exact:
@@ -193,6 +198,19 @@ class InboundChecks:
         explanation = Explanation("spelling", "the pieces of a stream", then, now)
         self._matcher.reasons.accept(explanation, index + 1, ("$",))
         return []
+
+    def _interruptions(self, socket: int) -> set[int]:
+        """Number the client's messages that came while a call for an earlier one was under way."""
+        own = [socket, *self.messages.get(socket, ())]
+        others = [each for index, each in enumerate(self._exchanges) if index not in own]
+        found = set[int]()
+        for number, index in enumerate(own):
+            at = self._exchanges[index].start or 0
+            under_way = [each for each in others if (each.start or 0) < at < (each.end or 0)]
+            # Beside another client's request, the call may be that one's.
+            if number and under_way and not any(each.inbound for each in under_way):
+                found.add(number)
+        return found
 
     def _differences(
         self, index: int, old: ReplyView, new: ReplyView, seconds: tuple[float, float] = (0, 0)

@@ -5,7 +5,7 @@ a model, so it gets other pieces of the same text.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby, pairwise
 
 from ...traffic.wire import jsontree, walk
@@ -29,6 +29,35 @@ def joined(events: Sequence[Json]) -> list[Json]:
             pieces = [str(jsontree.value_at(event, path)) for event in run]
             whole.append(walk.with_value(run[0], path, _text_of(pieces)))
     return whole
+
+
+def past_interruptions(
+    recorded: Sequence[list[Json]], live: Sequence[list[Json]], interruptions: Collection[int]
+) -> tuple[Json, Json]:
+    """Return both sides of a WebSocket as if the client had waited for each text to end.
+
+    `interruptions` are the rounds that it began while one was still coming. The first other event
+    of such a round answers the client, and races with what is left of the reply.
+    """
+    old, new = _rejoined(recorded, interruptions), _rejoined(live, interruptions)
+    for number, (then, now) in enumerate(zip(old, new, strict=False)):
+        if number in interruptions and then and then[0] in now:
+            now.insert(0, now.pop(now.index(then[0])))
+    return [*old], [*new]
+
+
+def _rejoined(rounds: Sequence[list[Json]], interruptions: Collection[int]) -> list[list[Json]]:
+    """Move the rest of a text back to the round in which it began."""
+    whole: list[list[Json]] = []
+    begun: list[Json] = []
+    for number, events in enumerate(rounds):
+        outline = _outline(begun[-1]) if begun and number in interruptions else (None, b"")
+        if outline[0] is None:
+            whole.append(begun := list(events))
+        else:
+            begun += [event for event in events if _outline(event) == outline]
+            whole.append([event for event in events if _outline(event) != outline])
+    return [joined(events) for events in whole]
 
 
 def has_caught_up(recorded: Sequence[Json], live: Sequence[Json]) -> bool:

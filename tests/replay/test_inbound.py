@@ -297,3 +297,22 @@ def test_a_sockets_answer_may_not_come_before_its_question(sent_before, verdict)
         replayer.sent(index)
     replayer.inbound.compare(0, Reply(said, cuts=(sent_before,)))
     assert replayer.verdict().name == verdict
+
+
+@pytest.mark.parametrize(
+    ("call_ends", "last", "verdict"),
+    [(2, "c", "match"), (2, "d", "mismatch"), (0.9, "c", "mismatch")],
+)
+def test_a_client_may_speak_while_a_call_streams_its_reply(call_ends, last, verdict):
+    def said(*values):
+        body = events(*({"type" if len(each) > 1 else "delta": each} for each in values)).body
+        sizes = (len(event) + 2 for event in body.split(b"\n\n")[:-1])
+        return replace(
+            response(body, 101), chunks=tuple(map(Chunk, sizes, (0.5, 1.2, 1.4, 1.6, 2)))
+        )
+
+    opening = request(url=f"{SERVICE}/chat", method="GET"), said("a", "pong", "b", "c", "done")
+    ping, spans = request("ping", f"{SERVICE}/chat", "SEND"), [(0.1, 3), (0.2, call_ends), (1, 1.1)]
+    replayer = replayer_of(of_a_service(opening, request(), ping, spans=spans))
+    replayer.inbound.compare(0, Reply(said("a", "b", last, "done", "pong"), cuts=(2,)))
+    assert ("mismatch" if replayer.inbound.changed() else "match") == verdict
