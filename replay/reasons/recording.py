@@ -75,8 +75,9 @@ def _given_values(start: StartingPoint, shown: str) -> set[str]:
 
 
 def _may_be_named(file: ListedFile, shown: str) -> bool:
-    """What has no digest is listed for its time alone, which matters only if a tool showed it."""
-    if file.digest != NO_DIGEST or file.path == file_list.TOP:
+    """What needs no digest is listed for its time, which matters only if a tool showed it."""
+    needs_a_digest = file.digest != NO_DIGEST and not file.is_in_a_sum
+    if needs_a_digest or file.path == file_list.TOP:
         return True
     return file.path.rstrip("/").rpartition("/")[2] in shown
 

@@ -75,7 +75,8 @@ def changed_files(recorded: Sequence[ListedFile], live: Sequence[ListedFile]) ->
     in_both = {f.path for f in recorded if f.has_digest} & {f.path for f in live if f.has_digest}
 
     def counts(file: ListedFile) -> bool:
-        return file.has_digest and (not file.is_ignored or file.path in in_both)
+        may_be_unlisted = file.is_ignored or file.is_in_a_sum
+        return file.has_digest and (not may_be_unlisted or file.path in in_both)
 
     old = [(file.path, file.digest) for file in filter(counts, recorded)]
     new = {(file.path, file.digest) for file in filter(counts, live)}

@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...certs.authority import home
-from ...traffic.cassette.file_list import CASSETTE, NO_DIGEST, TOP, ListedFile
+from ...traffic.cassette.file_list import CASSETTE, IN_A_SUM, NO_DIGEST, TOP, ListedFile
 from ...traffic.cassette.model import starts_like_a_cassette
 from ...traffic.limits import MIB
 from ...traffic.wire import utf8
@@ -21,12 +22,13 @@ from .disk import entries_in, is_inside, start_of
 from .dotenv_files import is_dotenv
 from .ignoring import IgnoreFile, is_cache, is_ignored_by, is_our_output, with_rules_in
 from .inputs import IgnoredFiles
-from .project import MARKS_OF_A_CACHE, REPORT, Project
+from .project import MARKS_OF_A_CACHE, MOST_FILES, REPORT, Project
 
 if TYPE_CHECKING:
     from .workspace import Copy
 
-MOST_FILES = 10_000
+MOST_LISTED = 10_000
+"""With more files, a cassette gets one digest for each folder."""
 _MOST_BYTES = 64 * MIB
 """Of the files that git has no hash for."""
 _MARKS_OF_NO_SOURCE = MARKS_OF_A_CACHE | {scratch.MARK}
@@ -80,10 +82,11 @@ class StartingFiles:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        return self.ignored.digests | {
+        own = {
             name: digest_of(kind, blob if isinstance(blob, str) else blob_id(blob))
             for name, (kind, blob) in self._files.items()
         }
+        return self.ignored.digests | (_with_sums(own) if len(own) > MOST_LISTED else own)
 
     @property
     def names(self) -> list[str]:
@@ -197,6 +200,17 @@ class StartingFiles:
 def as_stored(name: str) -> str:
     """Spell a name that is not valid UTF-8 as a cassette can hold it."""
     return utf8.encode(name).decode()
+
+
+def _with_sums(digests: dict[str, str]) -> dict[str, str]:
+    """Give each folder but the top one a digest of its own files' names and digests."""
+    found = dict(digests)
+    by_folder = defaultdict[str, list[str]](list)
+    for name in sorted(digests):
+        if folder := os.path.dirname(name):
+            by_folder[f"{folder}/"] += (as_stored(name), digests[name])
+            found[name] = IN_A_SUM + digests[name]
+    return found | {folder: digest_of(*parts) for folder, parts in by_folder.items()}
 
 
 def _is_wiretapes(entry: os.DirEntry[str], status: os.stat_result) -> bool:

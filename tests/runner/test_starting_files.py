@@ -91,6 +91,30 @@ def test_ignored_settings_count_where_both_runs_have_them(shop):
     assert held_against(recorded, start(shop)).changed_files == ()
 
 
+def test_a_very_large_project_is_listed_by_folder_and_each_change_is_seen(shop, monkeypatch):
+    monkeypatch.setattr(starting_files, "MOST_LISTED", 1)
+    write(shop / "src/shown.py", "")
+    calls = tool_loop(("bash", {"command": "cat src/shown.py"}, "")).exchanges
+    recorded = Header(machine=with_starting_point(Machine(), start(shop), calls))
+    assert "large.py" not in str(recorded)
+
+    def changed():
+        return held_against(recorded, start(shop)).changed_files
+
+    assert changed() == ()
+    (shop / "src/large.py").rename(shop / "src/other.py")
+    assert changed() == ("src/",)
+    (shop / "src/other.py").rename(shop / "src/large.py")
+    write(shop / "src/deep/new.py", "")
+    assert changed() == ("src/deep/",)
+    write(shop / "src/shown.py", "edited = True")
+    assert changed() == ("src/", "src/deep/", "src/shown.py")
+    recorded = Header(machine=with_digests_of(recorded.machine, start(shop).files()))
+    assert changed() == ()
+    write(shop / "src/large.py", LARGE + "more")
+    assert changed() == ("src/",)
+
+
 def test_an_accepted_cassette_starts_from_todays_files(shop):
     recorded = header(start(shop))
     write(shop / "prompt.txt", "Be kind.")

@@ -5,6 +5,8 @@ the files after it are in that folder. In a workspace, a colon and a time follow
 
 A digest is 8 hex digits, of the content and the executable bit, or of a link's target. What git
 ignores has none, but for a small file of settings or code, which counts where both runs have it.
+In a very large project each folder has one digest for its own files, and a file is listed only if
+the traffic names it.
 `accept` keeps the list, as it changes no tool's result. `update` and `fork` store their own.
 """
 
@@ -21,6 +23,8 @@ UNKNOWN = "?"
 """It stands for code that could not be read, and equals no other digest."""
 IGNORED = "~"
 """It comes before the digest of a file that git ignores, and that another checkout may lack."""
+IN_A_SUM = "="
+"""It comes before the digest of a file that its folder's digest covers too."""
 OUTSIDE = "(outside)/"
 """The folder under which the agent's own code is listed, if that is not among the files."""
 _ITEM = re.compile(r"([^\s:]+)(?::(\d{1,10})\.(\d{1,6}))? (.+)", re.DOTALL)
@@ -41,6 +45,10 @@ class ListedFile:
     @property
     def is_ignored(self) -> bool:
         return self.digest.startswith(IGNORED)
+
+    @property
+    def is_in_a_sum(self) -> bool:
+        return self.digest.startswith(IN_A_SUM)
 
 
 def packed(files: Iterable[ListedFile]) -> tuple[str, ...]:
