@@ -211,6 +211,19 @@ OUTPUTS = {
         '  File "a.py", line 3, in f\n    g()\n    ~^^\nKeyError: 1',
         '  File "a.py", line 3, in f\n    g()\nKeyError: 1',
     ),
+    "a blank line of the other stream": ("vitest", "a\nb\n\nc", "a\n\nb\nc", "a\nb\nc"),
+    "a cut that only the longer output gets": (
+        "make",
+        "a 9s\nbb\nz",
+        "a 10s\nb…1 chars truncated…\nz",
+        "a 10s\n…2 chars truncated…z",
+    ),
+    "a cut that the shorter output escapes": (
+        "make",
+        "a 10s\nb…1 chars truncated…\nz",
+        "a 9s\nbb\nz",
+        "a 9s\nbb\nmore\nz",
+    ),
     "rewrapping": ("make", "took 1s and\nis done", "took 2s and\nis done", "took 2s\nand is done"),
     "cutting": ("make", "took 1s\nwarning: old", "took 2s\nwarning: old", "took 2s\nwarning"),
 }
@@ -239,6 +252,7 @@ def test_output_may_differ_by_the_machine_and_no_more(command, recorded, same, c
         ("find . | sort | head -2", "a.py\nb.py", "a.py\nc.py"),
         ("rg -l x", "a.py\nb.py", "a.py\nc.py"),
         ("check", "go\nPASSED\n a\nFAILED\n b\n c\nend", "go\nPASSED\n a\n b\nFAILED\n c\nend"),
+        ("make", "a\n</stdout>\nb\nc", "a\nb\n</stdout>\nc"),
         ("cat VERSION", "1.4.2", "1.4.3"),
         ("grep -rn VERSION .", 'a.py:3:VERSION = "1.4.3"', 'a.py:3:VERSION = "1.4.2"'),
         ("git diff", "+TIMEOUT = 30s", "+TIMEOUT = 60s"),

@@ -25,10 +25,11 @@ _MARK = re.compile(
     rf"|{re.escape(_END_OF_A_PREVIEW)}"
 )
 _HEADING = re.compile(
-    r"(?s)(?:Chunk ID: .{0,200}?\nOutput:\n(?:Warning: .*?\n\n)?"  # Codex.
+    r"(?s)(?:Chunk ID: .{0,200}?\nOutput:\n(?:Warning: truncated .*?\n\n)?"  # Codex.
     r"|<persisted-output>\n.{0,1000}?\nPreview \(first \w+\):\n|Exit code \d+\n"  # Claude Code.
     r"|Output: )?"  # Gemini CLI.
 )
+_WARNING = "Warning: truncated output"
 _WHOLE_LENGTH = re.compile(r"(?<=\(original token count: )\d+")
 _LONGEST_CHARACTER = 4
 _IN_A_TRACE = re.compile(r"  |Traceback ")
@@ -81,6 +82,20 @@ def with_live_cut(recorded: str, actual: str) -> str | None:
     start = old_start[:first] + new_start[first:]
     end = new_end[: len(new_end) - last] + old_end[len(old_end) - last :]
     return old.heading + "\n".join(start) + new.mark + "\n".join(end)
+
+
+def cut_only_as_live(recorded: str, actual: str) -> str | None:
+    """Do the same where only one is cut, if the other is short enough to pass the same limit."""
+    cuts = [cut for text in (recorded, actual) if (cut := _cut_in(text))]
+    if len(cuts) != 1 or (cut := cuts[0]).mark == _END_OF_A_PREVIEW:
+        return None
+    (heading, old), (live_heading, new) = map(_after_the_heading, (recorded, actual))
+    whole = "\n".join(new if _cut_in(recorded) else old)
+    first, last = cut.start.count("\n"), cut.end.count("\n")
+    if len(whole) > len(cut.start + cut.end) or whole.count("\n") < first + last:
+        return None
+    heading = heading.partition(_WARNING)[0] + "".join(live_heading.partition(_WARNING)[1:])
+    return heading + "\n".join(old[:first] + new[first : len(new) - last] + old[len(old) - last :])
 
 
 def with_live_tail(recorded: str, actual: str) -> Iterator[str]:

@@ -36,7 +36,9 @@ def in_live_order(
         return None
     expected = _lines_of(as_live(recorded))
     sources = _pairs(expected, new) if len(expected) == len(old) else None
-    if sources is None or sources == sorted(sources):
+    if sources is None:
+        return None
+    if sources == sorted(sources) and not (order == "any" and _moves_blanks(recorded, actual)):
         return None
     in_new_order = [old[source] for source in sources]
     if _hits_by_file(old) != _hits_by_file(in_new_order):
@@ -125,6 +127,12 @@ def _groups(lines: list[str]) -> list[list[str]]:
         else:
             groups.append([line])
     return groups
+
+
+def _moves_blanks(recorded: str, actual: str) -> bool:
+    """A blank line of stdout may land anywhere in stderr. A tag between the two stays put."""
+    old, new = pieces_of(recorded)[1::2], pieces_of(actual)[1::2]
+    return old != new and [each.split() for each in old] == [each.split() for each in new]
 
 
 def _are_two_streams(recorded: str, actual: str, sources: list[int]) -> bool:

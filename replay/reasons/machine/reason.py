@@ -37,7 +37,7 @@ class MachineReason:
     def rearranged(self, recorded: str, actual: str, command: Command) -> Iterator[tuple[str, str]]:
         """Yield each way in which the machine may have laid out the recorded text, by its name."""
         texts = {"the order of lines": recorded}
-        if cut := cuts.with_live_cut(recorded, actual):
+        if cut := cuts.with_live_cut(recorded, actual) or cuts.cut_only_as_live(recorded, actual):
             yield "where the agent cut it", cut
             texts["where the agent cut it"] = cut
         if command.runs("tail") and 'File "' in recorded:
