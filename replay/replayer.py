@@ -8,7 +8,6 @@ from functools import cached_property
 
 from ..settings.model import Settings
 from ..settings.rules import Rule
-from ..settings.slips import misspelled_addresses, misspelled_header
 from ..traffic.cassette import grpc
 from ..traffic.cassette.editing import with_body
 from ..traffic.cassette.files import FileChange
@@ -17,9 +16,8 @@ from ..traffic.cassette.texts import Texts
 from ..traffic.redaction.cleaner import Cleaner
 from ..traffic.redaction.redactor import Redactor
 from ..traffic.redaction.stand_ins import MARK
-from ..traffic.text import first_few, plural
 from ..traffic.wire import utf8
-from ..traffic.wire.jsontree import Json, format_path
+from ..traffic.wire.jsontree import Json
 from .answering.changed_requests import DueSteps, let_pass_from_now_on
 from .answering.from_spans import SpanAnswers
 from .answering.hurrying import Hurry
@@ -28,24 +26,19 @@ from .answering.own_servers import RecordedServers
 from .inbound.checks import InboundChecks
 from .inbound.picking import Picker
 from .inbound.twins import Twins
+from .judging import Judging
 from .matching import jsonrpc
 from .matching.matcher import Match, Matcher
 from .matching.order import Schedule, last_byte
 from .reasons.evidence import Evidence
-from .reasons.notices import CHANGED as CHANGED_NOTICE
 from .results import ResultChecks
 from .rewriting.accepting import Acceptor
 from .rewriting.calibration import Variation
 from .rewriting.fork import Fork
 from .verdict.diagnosis import Diagnosis, Refusal
-from .verdict.findings import Finding, MaskedValue, OwnServerCall, Verdict
-from .verdict.recorded_retries import retry_notes
+from .verdict.findings import Finding, Verdict
 
 _OF_VALUES = ("place", "clock", "minted", "tool_noise", "machine", "wait")
-_PARTIAL = "the cassette is partial: its recording was cut off"
-_ONLY_VERDICTS = (
-    "of each tool's result, only the error flag, the exit status and the test counts were compared"
-)
 _COULD_NOT_KEEP_GOING = (
     "a request was refused, as it does not plainly stand for one recorded step, "
     "so later differences may be missing"
@@ -80,7 +73,7 @@ class Replayer:
         self.settings = settings
         self._acceptor, self._picker = acceptor, picker
         self.variations: list[Variation] = []
-        self._evidence = evidence = evidence or Evidence()
+        evidence = evidence or Evidence()
         self._lenient = lenient
         self.judges_order = True
         self._redactor = (
@@ -140,6 +133,22 @@ class Replayer:
             notes=self._notes,
             inbound=self.inbound,
             compared_until=fork.compares_replies_until(cassette) if fork else None,
+        )
+        self._judging = Judging(
+            cassette=cassette,
+            settings=settings,
+            evidence=evidence,
+            redactor=self._redactor,
+            matcher=self._matcher,
+            schedule=self.schedule,
+            diagnosis=self._diagnosis,
+            spans=self._spans,
+            own_calls=self.own_calls,
+            results=self.results,
+            matches=self._matches,
+            notes=self._notes,
+            side_traffic=self._side_traffic,
+            is_lenient=lenient,
         )
 
     @property
@@ -339,109 +348,13 @@ class Replayer:
         changes: list[FileChange] | None = None,
     ) -> Verdict:
         """Judge the run. `failure` is an error of wiretape's own, after which nothing is sure."""
-        exchanges = self.cassette.exchanges
-        recorded = len(exchanges) - len(self._matcher.side_traffic)
-        recorded -= len(self._spans.not_needed(self._matches))
-        own = tuple(OwnServerCall(self.redact(call), n) for call, n in self.own_calls.made.items())
-        if failure:
-            doubt = f"the replay failed: {self._redactor.text(failure)}"
-            how = self.settings.results
-            return Verdict((), recorded, self.served, doubt=doubt, own_servers=own, results=how)
-        findings = self._diagnosis.findings(self._redactor, allow_unused=self.settings.allow_unused)
-        findings = self.own_calls.mend(findings)
-        if not (findings or self.settings.allow_unused):
-            findings = tuple(self._spans.missing(self._matches))
-        findings = self.results.with_replies(findings, is_held_to_expected=expected is not None)
-        # An answered change sends the run nowhere else, so it explains no later finding.
-        is_whole = not self.has_left_the_recording and all(f.kind == "changed" for f in findings)
-        results = self.results
-        for finding in (results.files_finding(changes), results.outcome_finding(expected, outcome)):
-            if finding:
-                findings += (replace(finding, follows=not is_whole),)
-                is_whole = False
-        if is_whole and not any(map(_is_about_a_notice, findings)):
-            findings += self._missing_notices()
-        if findings and (changed := self._evidence.changed_files):
-            names = tuple(map(self.redact, changed))
-            findings = (replace(findings[0], changed_files=names), *findings[1:])
-        notes = [*self._notes, *self._matcher.headers.notes, *self._notes_on_the_cassette]
-        if stubbed := [str(i + 1) for i in sorted(self._matches) if exchanges[i].stubbed]:
-            notes.append(f"a stub, and no real tool, gave the answer of step {first_few(stubbed)}")
-        notes += map(self.redact, self._spans.notes(self._matches))
-        if self.settings.results == "verdicts":
-            notes.append(_ONLY_VERDICTS)
-        doubt = self._doubt(recorded, has_findings=bool(findings))
-        if self.cassette.closing is None and not doubt:
-            notes.append(_PARTIAL)
-        if unasked := sorted(self.schedule.made_by_tool - self._matches.keys()):
-            steps = first_few([str(index + 1) for index in unasked], 10)
-            notes.append(
-                f"not required, as a frozen tool was running when it was made: step {steps}"
-            )
-        for name, count in self._side_traffic.items():
-            notes.append(f"{plural(count, 'call')} answered locally and not checked: {name}")
-        return Verdict(
-            findings=findings,
-            recorded=recorded,
-            served=len(self._matches),
-            notes=tuple(notes),
-            redacted=tuple(
-                MaskedValue(index + 1, format_path(path))
-                for index, match in sorted(self._matches.items())
-                for path in match.redacted
-            ),
-            tolerated=tuple(t.redacted(self._redactor.text) for t in self._reasons.tolerated),
-            unused_rules=tuple(
-                str(rule) for rule in self.settings.ignore if rule not in self._matcher.used_rules
-            ),
-            doubt=doubt,
-            own_servers=own,
-            results=self.settings.results,
-            kept_going=self.has_kept_going,
-            from_spans=self._spans.is_in_use,
-        )
+        return self._judging.verdict(failure, expected, outcome, changes)
 
     def as_replayed(self, exit_code: int | None) -> Cassette:
         """Return the cassette less what the agent left out, with the way that this run ended."""
         served = tuple(self.cassette.exchanges[index] for index in sorted(self._matches))
         closing = replace(self.cassette.closing or Closing(), exit_code=exit_code)
         return replace(self.cassette, exchanges=served, closing=closing)
-
-    @cached_property
-    def _notes_on_the_cassette(self) -> list[str]:
-        slips = misspelled_addresses(self.settings, self.cassette)
-        return [*retry_notes(self.cassette.exchanges), *slips]
-
-    def _doubt(self, recorded: int, *, has_findings: bool) -> str | None:
-        """Say why a run with no finding has not been shown to match, if so."""
-        if self._lenient:
-            return "changed requests were answered"
-        if not recorded:
-            return "every recorded call is ignored, so nothing was checked"
-        if slip := misspelled_header(self.settings, self.cassette):
-            return slip
-        if self._evidence.project_doubt and self._has_unproven_ids():
-            return (
-                f"{self._evidence.project_doubt}, so wiretape cannot tell whether the IDs that "
-                "differ are constants there. Run the agent in its project's own folder."
-            )
-        if self.cassette.closing is None and not (has_findings or self.settings.allow_unused):
-            return f"{_PARTIAL}, so a skipped call at its end cannot be seen. Record it again."
-        return None
-
-    def _missing_notices(self) -> tuple[Finding, ...]:
-        """Find the notices that a served request had in the recording, and none had now."""
-        notices, found = self._reasons.notices, list[Finding]()
-        for notice in notices.that_never_came():
-            index = notices.first_request_with(notice)
-            if index in self._matches:
-                found.append(self._diagnosis.lacks_a_notice(index, notice))
-        return tuple(found)
-
-    def _has_unproven_ids(self) -> bool:
-        minted = [each for each in self._reasons.tolerated if each.reason == "minted"]
-        has_ids = any(each.kind != "call_id" for each in minted)
-        return has_ids and self.cassette.header.machine is not None
 
     def _despite_changes(self, request: Request) -> Match | None:
         keeps_going = self.settings.keep_going
@@ -463,7 +376,3 @@ class Replayer:
         else:
             self.variations.append(Variation(near.index + 1, recorded.url, near.differences))
         return self._matcher.adopt(near.index, near.tolerance)
-
-
-def _is_about_a_notice(finding: Finding) -> bool:
-    return any(each.summary == CHANGED_NOTICE for each in finding.differences)
