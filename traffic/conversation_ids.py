@@ -29,13 +29,15 @@ type _Finder = Callable[[Exchange], str | None]
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-")
 _LONGEST_ID = 200
-_ALL_OF_THEM = r"/(?:conversation|thread|chat|session)s"
+_WORDS = "conversation|thread|chat|session"
+_ALL_OF_THEM = rf"/(?:{_WORDS})s"
+_NAMES_ONE = re.compile(rf'"(?:{_WORDS})(?:_id|Id)"'.encode())
 _USUAL_PLACES = (
     rf"regex:{_ALL_OF_THEM}/([^/?]*\d[^/?]*)",
-    r"regex:[?&](?:conversation|thread|chat|session)_?[iI]d=([^&]+)",
+    rf"regex:[?&](?:{_WORDS})_?[iI]d=([^&]+)",
     *(
         place
-        for word in ("conversation", "thread", "chat", "session")
+        for word in _WORDS.split("|")
         for place in (f"$.{word}_id", f"$.{word}Id", f"x-{word}-id")
     ),
 )
@@ -126,7 +128,10 @@ def _in_a_usual_place(exchange: Exchange) -> list[str]:
         return []
     makes_one = re.search(rf"{_ALL_OF_THEM}/?(?:\?|$)", exchange.request.url)
     first = ["$.id"] if makes_one and exchange.request.method == "POST" else []
-    named = named_in(exchange, [*first, *_USUAL_PLACES])
+    places, response = [*first, *_USUAL_PLACES], exchange.response
+    if response and not first and not _NAMES_ONE.search(response.body):
+        exchange = replace(exchange, response=replace(response, body=b""))  # Reading it is slow.
+    named = named_in(exchange, places)
     return [named] if named and PLACEHOLDER not in named else []
 
 

@@ -126,9 +126,11 @@ class SentBack:
 
     def _live_cookie(self, pair: str) -> str:
         """One user's cookie may have been renewed by a reply that the cassette does not hold."""
-        users = {each.conversation for each in self._exchanges if each.inbound}
-        if pair in self._cookies or PLACEHOLDER not in pair or len(users) > 1 or None in users:
+        if pair in self._cookies or PLACEHOLDER not in pair:
             return self._cookies.get(pair, pair)
+        users = {each.conversation for each in self._exchanges if each.inbound}
+        if len(users) > 1 or None in users:
+            return pair
         name = pair.partition("=")[0] + "="
         return next((new for new in reversed(self._cookies.values()) if new.startswith(name)), pair)
 
