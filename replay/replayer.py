@@ -254,7 +254,8 @@ class Replayer:
 
     def keeps_pace(self, index: int) -> bool:
         """Tell whether its answer has to take as long as it did in the recording."""
-        return self.settings.pace == "recorded" or index in self._beside_a_job
+        is_beside_other_work = index in self._beside_a_job or self.inbound.is_beside_a_timer
+        return self.settings.pace == "recorded" or is_beside_other_work
 
     def skips_a_call(self, index: int) -> bool:
         """Tell whether a call that had to come before this one has not. Ask when it is due."""

@@ -14,6 +14,8 @@ from .output import AgentOutput
 
 _PATIENCE = 2
 """Seconds between SIGTERM and SIGKILL."""
+LONGEST_STOP = 10
+"""The same for a service, which may first finish what it does in the background."""
 _LAST_CALLS = 1.0
 """Seconds for which the processes that the agent left behind may show that they are not idle."""
 _STOPS = (signal.SIGTERM, signal.SIGKILL)
@@ -72,10 +74,10 @@ class Child:
         return self._process.poll() is None
 
     def stop(self, *, has_timed_out: bool) -> None:
-        """Stop a service whose work is done. To end by that signal is no failure."""
+        """Stop a service, and let it finish its work. To end by that signal is no failure."""
         if self.is_running():
             self.timed_out, self._was_stopped = has_timed_out, not has_timed_out
-            self.end_processes()
+            self.end_processes(_PATIENCE if has_timed_out else LONGEST_STOP)
 
     def send_signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -100,9 +102,9 @@ class Child:
             time.sleep(0.03)
         self.end_processes()
 
-    def end_processes(self) -> None:
+    def end_processes(self, patience: float = _PATIENCE) -> None:
         """End it, and whatever it left running."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + patience
         left = self._processes()
         for number in (signal.SIGTERM, signal.SIGKILL):
             for pid in left:

@@ -11,14 +11,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..session.credentials import dummy_credentials, dummy_tool_keys
+from ..session.inbound.timers import TIMERS
 from ..session.plan import Mode, RunContext, open_writer
 from ..traffic.cassette.files import changes_of
 from . import signals
 from .header import header_for
 from .launching import Launch
 from .result import RunResult
-from .service_ports import turn_on_its_ports
+from .service_ports import service_ports, turn_on_its_ports
 from .spec import Agent, RunSpec
+from .surroundings.scratch import temporary_folder
 from .surroundings.site import FileOptions, Site, prepared_site
 from .throttle import Throttle
 
@@ -64,6 +66,8 @@ def run(spec: RunSpec) -> RunResult:
             )
         elif plan.keeps_tools_offline:
             keys = dummy_tool_keys(plan.cassette, launch.environment, launch.dotenv)
+        if isinstance(spec.agent, Agent) and (spec.inbound or service_ports(plan)):
+            launch.environment[TIMERS] = str(stack.enter_context(temporary_folder()))
         needs_outcome = (plan.mode.records and not plan.rotation) or spec.expected is not None
         evidence = launch.start(
             header, keys, warn, needs_outcome=needs_outcome, with_git=_needs_git(spec)

@@ -8,9 +8,11 @@ from ..proxy.port import Port
 from ..session.session import ActiveSession
 from ..traffic.errors import WiretapeError
 from ..traffic.text import first_few
+from .child import LONGEST_STOP
 from .launching import Launch
 from .service_ports import service_ports
 from .spec import Agent
+from .stopping import LONGEST_WAIT
 from .surroundings.listeners import listener_on
 
 _LONGEST_START = 60
@@ -38,7 +40,22 @@ def drive(launch: Launch, port: Port, active: ActiveSession) -> None:
         if not driving.cancel():
             driving.result()
         checks.why_not_sent = "the service ended first"
-    child.stop(has_timed_out=time.monotonic() >= deadline)
+    _let_live_calls_finish(port, active, deadline)
+    began = time.monotonic()
+    child.stop(has_timed_out=began >= deadline)
+    if time.monotonic() - began >= LONGEST_STOP:
+        active.session.mode.note(f"the service was killed {LONGEST_STOP} s after SIGTERM")
+
+
+def _let_live_calls_finish(port: Port, active: ActiveSession, deadline: float) -> None:
+    """Wait for what the service asked after its last reply. An update has to record all of it."""
+
+    async def are_under_way() -> bool:
+        return bool(port.in_flight)
+
+    deadline = min(deadline, time.monotonic() + LONGEST_WAIT)
+    while active.session.live and time.monotonic() < deadline and port.engine.run(are_under_way()):
+        time.sleep(10 * _POLL)
 
 
 def _live_ports(launch: Launch, recorded: list[int], deadline: float) -> dict[int, int] | str:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from ..proxy.inbound import InboundPort
 from ..proxy.port import Port
+from ..session.inbound.timers import LONGEST_TIMER, running_timers
 from ..session.plan import Mode
 from ..session.session import ActiveSession
 from ..traffic.text import plural
@@ -31,6 +32,12 @@ def finishing_calls(
     return signals.first(lambda: port.engine.run(_let_calls_finish(active, port, fronts)))
 
 
+def _last_timer(active: ActiveSession) -> float:
+    """Return when the service's timers will have run out. A replay would see their calls."""
+    left = (each.due - time.time() for each in running_timers(active.session.context.environment))
+    return max((time.monotonic() + each for each in left if each <= LONGEST_TIMER), default=0)
+
+
 async def _let_calls_finish(
     active: ActiveSession, port: Port, fronts: Sequence[InboundPort]
 ) -> None:
@@ -39,10 +46,14 @@ async def _let_calls_finish(
     active.is_stopping = True
     ports = [each.in_flight for each in (port, *fronts)]
     deadline, last_busy, has_said = time.monotonic() + LONGEST_WAIT, 0.0, False
+    timers_due = _last_timer(active)
     while True:
         now, calls = time.monotonic(), sum(map(len, ports))
         last_busy = now if calls else max(last_busy, *(each.last_message for each in ports))
-        if now - last_busy >= _QUIET or now >= deadline or signals.was_signalled_again():
+        if now - last_busy < _QUIET:
+            timers_due = _last_timer(active)
+        is_quiet = now - max(last_busy, timers_due) >= _QUIET
+        if is_quiet or now >= deadline or signals.was_signalled_again():
             break
         if calls and not has_said:
             has_said = True

@@ -18,13 +18,13 @@ from ..rewriting.proposals import IsInFiles, hint_for
 from ..verdict.findings import Finding, Kind
 from .logins import hint_for_a_refusal
 from .replies import Reply, ReplyView, recorded_reply, response_with
-from .sent_back import SentBack
 from .streams import as_far_as, past_interruptions
 
 _NOT_DRIVEN = "only `replay`, `test` and the like send inbound requests, to a command of theirs"
 _NAMES_A_DURATION = re.compile(
     r"(?i)latency|elapsed|took|duration_?m?s|(?:processing|response)_?time"
 )
+_NOT_BORNE_OUT = "has another ID, and the service did not give its client that one"
 _A_MOMENT = 1e-6
 _ROUNDING = 0.01
 """Seconds."""
@@ -90,11 +90,14 @@ class InboundChecks:
         self.messages = channel.messages_by_socket(exchanges) if self.indexes else {}
         """The client's messages on each WebSocket."""
         self.socket_of = {index: socket for socket, sent in self.messages.items() for index in sent}
-        self._sent_back = SentBack(exchanges)
+        self._counted = matcher.reasons.counted
+        self._sent_back = self._counted.sent_back
         self._sent: set[int] = set()
         self._replies: dict[int, Reply] = {}
         self._changed: dict[int, ChangedReply] = {}
         self.why_not_sent = _NOT_DRIVEN
+        self.is_beside_a_timer = False
+        """Whether a timer of the service's was running when the latest request was sent."""
 
     def recorded(self, index: int) -> Reply:
         messages = [self._exchanges[each] for each in self.messages.get(index, ())]
@@ -124,6 +127,7 @@ class InboundChecks:
     def compare(self, index: int, live: Reply) -> None:
         """Hold a whole reply to the recorded one."""
         self._replies[index] = live
+        self._counted.compared.add(index)
         recorded = self.recorded(index)
         if recorded.response and live.response:
             self._sent_back.learn_from_heads(recorded.response, live.response)
@@ -170,13 +174,22 @@ class InboundChecks:
         return [self._changed[index] for index in sorted(self._changed)]
 
     def unfinished(self) -> list[Finding]:
-        """Find the requests that were not sent, or whose reply was not waited for."""
+        """Find the requests that were not sent, or whose reply was not waited for.
+
+        Find also the calls that were answered for an ID that no reply then showed.
+        """
         done = self._replies.keys() | self._sent.intersection(self.socket_of)
-        return [
+        found = [
             self._finding("missing", index, f"got no reply: {self.why_not_sent}")
             for index in self.to_send
             if index not in done
         ]
+        for each in self._matcher.reasons.tolerated:
+            if self._counted.is_unproven(each.kind, each.recorded, each.actual):
+                finding = self._finding("changed", (each.step or 1) - 1, _NOT_BORNE_OUT)
+                difference = Difference(each.path, each.recorded, each.actual)
+                found.append(replace(finding, differences=(difference,)))
+        return found
 
     def _between(self, index: int, recorded: Reply, live: Reply) -> list[Difference]:
         old, new, seconds = recorded.view(), live.view(), (recorded.seconds, live.seconds)

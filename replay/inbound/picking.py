@@ -19,6 +19,7 @@ from ...traffic.wire.jsontree import Json
 from ..matching.matcher import Match, Matcher
 from ..reasons import id_formats
 from ..reasons.origins import field_name, is_made_for
+from .counted import IN_A_CALL
 from .replies import recorded_reply
 
 AFTERWARDS = 30
@@ -80,7 +81,9 @@ class Picker:
         found = matcher.find_all(request, among)
         if not found:
             return None
-        index = self._choose(list(found))
+        # A fresh service counts from 1, and another user's conversation had that very number.
+        counted = [i for i in found if any(IN_A_CALL in e.kind for e, _ in found[i].explanations)]
+        index = self._choose(counted or list(found))
         self.in_order.append(index)
         return matcher.adopt(index, found[index])
 

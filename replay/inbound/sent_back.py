@@ -23,7 +23,7 @@ from ..reasons import id_formats
 from ..reasons.explanation import Explanation
 from ..reasons.origins import field_name, is_made_for_a_reply
 
-_NAMES_AN_ID = re.compile(r"(?i:(?:^|[_-])(?:uu)?id)$|[a-z]I[dD]$")
+NAMES_AN_ID = re.compile(r"(?i:(?:^|[_-])(?:uu)?id)$|[a-z]I[dD]$")
 _CONVERSATION = ("conv", "chat", "thread", "session")
 _DIGITS = re.compile(r"\d+")
 _PART_OF_A_URL = re.compile(r"(?P<name>[\w.-]*)(?P<sign>[/=])(?=(?P<value>[^/?&=#]+))")
@@ -46,7 +46,7 @@ class SentBack:
             self._cookies[pair] = now.get(pair.partition("=")[0], pair)
         for name, old in recorded.headers:
             new = dict(live.headers).get(name, old)
-            if _NAMES_AN_ID.search(name) and id_formats.are_two_tokens(old, new):
+            if NAMES_AN_ID.search(name) and id_formats.are_two_tokens(old, new):
                 self._live.setdefault(old, {}).setdefault(name, new)
 
     def explain(self, index: int, difference: Difference) -> Explanation | None:
@@ -57,7 +57,7 @@ class SentBack:
             return None
         if name == "location" and self._in_url(old) == new:
             return Explanation("minted", "counter", old, new)
-        if not _NAMES_AN_ID.search(name):
+        if not NAMES_AN_ID.search(name):
             return None
         counter = counter_of(name, self._exchanges[index].request)
         known = self._live.get(old, {}).get(name) or self.counted.get((counter, old))
@@ -80,12 +80,14 @@ class SentBack:
         name = field_name(path)
         if any(names.get(name) == new for names in self._live.values()):
             return False
-        is_counted = _DIGITS.sub("0", old) == _DIGITS.sub("0", new)
-        if not is_counted and not id_formats.are_two_tokens(old, new):
+        if not is_counted(old, new) and not id_formats.are_two_tokens(old, new):
             return False
         if self._was_told(index, name, old):
             return False
-        return is_made_for_a_reply(name) or (len(path) <= 4 and self._comes_back(index, name, old))
+        own_name = f"{counter_of(name, self._exchanges[index].request)}_id"
+        if is_made_for_a_reply(name) or (path == ("$", "id") and is_made_for_a_reply(own_name)):
+            return True
+        return len(path) <= 4 and self._comes_back(index, name, old)
 
     def _was_told(self, index: int, name: str, value: str) -> bool:
         end = self._exchanges[index].end or 0
@@ -93,7 +95,9 @@ class SentBack:
             if exchange.inbound and position <= index:
                 told = fields_of(exchange.request)
             elif not exchange.inbound and exchange.response and (exchange.start or 0) < end:
+                echoed = {each for _, each in fields_of(exchange.request)}
                 told = fields_in([*sse.objects(exchange.response.body)])
+                told = (pair for pair in told if pair[1] not in echoed)
             else:
                 continue
             if any(each == value and _are_alike(name, field) for field, each in told):
@@ -114,7 +118,7 @@ class SentBack:
 
     def _in_field(self, path: JsonPath, value: Json) -> Json:
         old = _as_id(value)
-        if old is None or not (_NAMES_AN_ID.search(field_name(path)) or len(old) >= 8):
+        if old is None or not (NAMES_AN_ID.search(field_name(path)) or len(old) >= 8):
             return value
         new = self._live_value(field_name(path), old)
         return int(new) if isinstance(value, int) and new.isdecimal() else new
@@ -137,7 +141,7 @@ class SentBack:
     def _in_url(self, url: str) -> str:
         for part in reversed(list(_PART_OF_A_URL.finditer(url))):
             start, end = part.span("value")
-            if part["sign"] == "/" or _NAMES_AN_ID.search(part["name"]) or end - start >= 8:
+            if part["sign"] == "/" or NAMES_AN_ID.search(part["name"]) or end - start >= 8:
                 url = url[:start] + self._live_value(part["name"], part["value"]) + url[end:]
         return url
 
@@ -173,9 +177,14 @@ def _are_alike(given: str, used: str) -> bool:
     return not _stem(given) or not _stem(used) or _stem(given)[:4] == _stem(used)[:4]
 
 
-def counter_of(name: str, request: Request) -> str:
+def is_counted(old: str, new: str) -> bool:
+    return _DIGITS.sub("0", old) == _DIGITS.sub("0", new)
+
+
+def counter_of(name: str, request: Request | None = None) -> str:
     """Name what an ID counts. A bare `id` counts what the address of its request ends in."""
-    words = [word for word in urlsplit(request.url).path.split("/") if word.isalpha()]
+    path = urlsplit(request.url).path if request else ""
+    words = [word for word in path.split("/") if word.isalpha()]
     stem = _stem(name) or _stem(words[-1] if words else "")
     return "conversation" if stem in _CONVERSATION else stem
 

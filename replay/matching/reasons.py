@@ -10,6 +10,7 @@ from ...traffic.redaction.redactor import Redactor
 from ...traffic.wire import utf8
 from ...traffic.wire.edits import Finder
 from ...traffic.wire.jsontree import JsonPath
+from ..inbound.counted import CountedInCalls
 from ..reasons.clock import Clock
 from ..reasons.conversation import AnsweredCalls
 from ..reasons.evidence import Evidence
@@ -67,6 +68,7 @@ class Reasons:
         self.clock = Clock(header, evidence, now)
         self.minted = Minted(header, evidence, self.origins, was_sent_unchanged)
         self.handles = Handles()
+        self.counted = CountedInCalls(cassette.exchanges)
         self.calls = AnsweredCalls(cassette.exchanges)
         self.machine = MachineReason(recorded, evidence, self.as_live)
         self.notices = Notices(cassette.exchanges, views, self.origins.layout)

@@ -320,6 +320,7 @@ class TextTolerance(Judge):
                 if not reasons.saved_output.holds(mismatch, explanation.kind, self.recorded.view):
                     yield explanation
         yield from reasons.handles.explain(mismatch, self.handles, in_result=in_result)
+        yield from reasons.counted.explain(self.recorded.step, mismatch)
         yield from reasons.minted.explain(
             mismatch, self.new_ids, may_bind=self.may_bind, in_result=in_result
         )

@@ -207,6 +207,9 @@ class Tolerance(TextTolerance):
         if not self.reasons.exact and _is_number(recorded) and _is_number(actual):
             if self.reasons.handles.are_paired(str(recorded), str(actual), self.handles):
                 return "minted", "handle"
+            counted, step = self.reasons.counted, self.recorded.step
+            if kind := counted.kind_of_a_number(step, path, str(recorded), str(actual)):
+                return "minted", kind
             if self.reasons.clock.explains(
                 _as_text(recorded), _as_text(actual), self.recorded.at, path
             ):

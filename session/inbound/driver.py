@@ -14,21 +14,22 @@ from ...replay.inbound.replies import Reply, recorded_reply
 from ...replay.inbound.streams import has_caught_up
 from ...traffic.cassette.model import Exchange
 from ...traffic.inbound import port_of
+from ...traffic.text import first_few
 from ..call import AgentCall
 from ..channel import Channels
 from ..session import ActiveSession
 from .clients import Client, SocketClient
 from .credentials import ClientCredentials
+from .timers import LONGEST_TIMER, Timer, running_timers
 
 _STANDSTILL = 30
 """Seconds of silence after which a reply that has begun or not is given up."""
 _STANDSTILL_IF_LIVE = 600
 _QUIET = 0.2
 """Seconds of silence after which the service is taken to have done all that a request set off."""
+_POLL = 0.05
 _FIRST_CALL = 5
 """Seconds that a service may take to make its first call for a request."""
-_LONGEST_TIMER = 10
-"""Seconds for which a call is awaited that the service made some time after its reply."""
 
 
 class Driver:
@@ -41,6 +42,8 @@ class Driver:
         self._checks, self._exchanges = self._replayer.inbound, self._replayer.cassette.exchanges
         self._open: dict[int, tuple[Client, asyncio.Task[None]]] = {}
         self._credentials = ClientCredentials(session.plan, session.context.environment)
+        self._last_reply = 0.0
+        self._own_loops = {each.place for each in running_timers(session.context.environment)}
 
     async def run(self) -> None:
         try:
@@ -49,11 +52,9 @@ class Driver:
                 self._send(index)
                 await self._wait_for_its_call(index)
             await self._catch_up_to(float("inf"))
-            quiet = max(self._session.plan.settings.grace / 4, _QUIET)
-            await self._wait(lambda: False, quiet)
-            self._replayer.note(
-                f"the service was stopped after {quiet:g} s of quiet, so no later call was seen"
-            )
+            await self._wait(lambda: False, max(self._session.plan.settings.grace / 4, _QUIET))
+            await self._let_timers_run_out(LONGEST_TIMER)
+            self._note_what_was_not_seen()
         finally:
             for client, task in self._open.values():
                 client.end("open")
@@ -96,6 +97,45 @@ class Driver:
         await self._wait_for_calls_before(at)
         if had_open and self._session.plan.settings.allow_unused:
             await self._wait(lambda: False, _QUIET)  # No schedule says which calls are to come.
+        if at < float("inf"):
+            await self._keep_pace_with_timers(at)
+
+    async def _keep_pace_with_timers(self, at: float) -> None:
+        """Take as long as the recording did, so that a timer's call falls where it fell."""
+        ends = (self._exchanges[each].end or 0 for each in self._checks.to_send)
+        pause = at - max((end for end in ends if end <= at), default=at)
+        resume = self._last_reply + min(pause, LONGEST_TIMER)
+        await self._let_timers_run_out(resume - time.time())
+        while self._has_a_timer and time.time() < resume:
+            await asyncio.sleep(_POLL)
+        self._checks.is_beside_a_timer = self._has_a_timer
+
+    @property
+    def _has_a_timer(self) -> bool:
+        return any(0 < each.due - time.time() <= LONGEST_TIMER for each in self._timers())
+
+    async def _let_timers_run_out(self, seconds: float) -> None:
+        """Wait for those that are due by then. A loop that makes no call is waited for once."""
+        deadline, idle = time.time() + seconds, set[str]()
+        while due := {t for t in self._timers() if t.due <= deadline and t.place not in idle}:
+            if self._replayer.has_left_the_recording and not self._session.plan.may_go_live:
+                return
+            served, last = self._replayer.served, max(each.due for each in due)
+            while due & self._timers() and time.time() < last + _QUIET:
+                await asyncio.sleep(_POLL)
+            await self._wait(lambda: False, _QUIET)
+            idle = idle | {t.place for t in due} if served == self._replayer.served else set[str]()
+
+    def _timers(self) -> set[Timer]:
+        """Leave out the loops that ran before any request came."""
+        running = running_timers(self._session.context.environment)
+        return {each for each in running if each.place not in self._own_loops}
+
+    def _note_what_was_not_seen(self) -> None:
+        note = "the service was stopped once it was quiet, so no later call was seen"
+        if long := sorted({t.place for t in self._timers() if t.due > time.time() + _QUIET}):
+            note += f". A timer was still running: {first_few(long)}"
+        self._replayer.note(note)
 
     async def _finish(self, index: int) -> None:
         exchange, (client, task) = self._exchanges[index], self._open[index]
@@ -111,6 +151,7 @@ class Driver:
         client.end("failed", "the service went silent")
         task.cancel()
         del self._open[index]
+        self._last_reply = time.time()
         self._checks.compare(index, client.reply)
 
     async def _read_as_far_as(self, index: int, at: float) -> None:
@@ -135,7 +176,7 @@ class Driver:
     async def _wait_for_calls_before(self, at: float) -> None:
         schedule, settings = self._replayer.schedule, self._session.plan.settings
         while not settings.allow_unused and (late := schedule.next_call_before(at)) is not None:
-            patience = settings.grace + min(schedule.silence_before(late), _LONGEST_TIMER)
+            patience = settings.grace + min(schedule.silence_before(late), LONGEST_TIMER)
             await self._wait(partial(self._is_past, late, at), patience)
             if schedule.next_call_before(at) == late:
                 schedule.stop_waiting_for(late)
@@ -151,7 +192,7 @@ class Driver:
     def _standstill(self, index: int) -> float:
         if self._session.plan.may_go_live:
             return _STANDSTILL_IF_LIVE if self._exchanges[index].ending != "open" else _STANDSTILL
-        if self._session.plan.settings.pace == "recorded":
+        if self._replayer.keeps_pace(index):
             return _STANDSTILL + self._checks.recorded(index).seconds
         return _STANDSTILL
 

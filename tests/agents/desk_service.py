@@ -12,7 +12,7 @@ import aiohttp
 from aiohttp import web
 
 CHANGE, UPSTREAM = os.environ.get("CHANGE", ""), os.environ["UPSTREAM"]
-numbers, chats, token = itertools.count(1), {}, []
+numbers, chats, token, tasks = itertools.count(1), {}, [], []
 
 
 async def call(path, body):
@@ -32,7 +32,7 @@ async def say(chat, text):
     message = (await call("/v1/chat/completions", body))["choices"][0]["message"]
     chat["messages"].append(message)
     if "sure?" in text if CHANGE == "early" else text == "yes":
-        await call("/refund", {"request_id": chat["key"]})
+        await call("/refund", {"request_id": chat["key"], "chat_id": chat["id"]})
     return message["content"]
 
 
@@ -40,7 +40,7 @@ async def begin(request):
     if request.headers.get("x-api-key") != os.environ["DESK_API_KEY"]:
         raise web.HTTPUnauthorized
     number = next(numbers)
-    chat = chats[number] = {"messages": [], "key": str(uuid.uuid4())}
+    chat = chats[number] = {"id": number, "messages": [], "key": str(uuid.uuid4())}
     chat["cookie"] = secrets.token_urlsafe(24)
     order = 18 if CHANGE == "order" else 17
     response = web.json_response({"id": number, "session_id": chat["key"], "order_id": order})
@@ -55,8 +55,15 @@ async def chat_of(request):
     return chat
 
 
+async def write_later():
+    await asyncio.sleep(2)
+    await call("/email", {})
+
+
 async def plain(request):
     reply = await say(await chat_of(request), (await request.json())["text"])
+    if CHANGE == "later":
+        tasks.append(asyncio.create_task(write_later()))
     if CHANGE == "crash":
         os._exit(3)
     reply = reply.upper() if CHANGE == "reply" else reply

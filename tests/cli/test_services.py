@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from types import SimpleNamespace
+from urllib.request import urlopen
 
 import aiohttp
 import pytest
@@ -25,6 +26,11 @@ USERS = ("ann", "bob", "cyd")
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def wait_for(process, port):
+    while process.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
+        time.sleep(0.05)
 
 
 def scripted_upstream():
@@ -82,8 +88,7 @@ def recorded(tmp_path_factory, wiretape_home):
     flags = ["--inbound", f"{front}=http://127.0.0.1:{port}"]
     process = cli.start("record", "all.jsonl", *flags, "--", *service, env={"DESK_API_KEY": key})
     try:
-        while process.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
-            time.sleep(0.05)
+        wait_for(process, port)
         asyncio.run(all_users(f"http://127.0.0.1:{front}", key))
     finally:
         process.send_signal(signal.SIGTERM)
@@ -121,6 +126,35 @@ def test_the_how_to_goes_from_red_to_green(cli):
     assert re.findall(r"1 (?:failed|passed)", result.out) == ["1 failed", "1 passed"]
     customers = re.findall(r"customer 10\d\d", (cli.folder / "refund.jsonl").read_text())
     assert set(customers) == {"customer 1037"}
+
+
+NODE_SERVICE = """
+const later = () => fetch(process.env.MAIL).catch(() => {});
+require("node:http").createServer((_, reply) => {
+  setTimeout(later, 1500);
+  reply.end();
+}).listen(process.argv[1], "127.0.0.1");
+"""
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_the_call_of_a_timer_is_recorded_after_the_signal_and_is_found_if_new(cli, upstream):
+    port, front = free_port(), free_port()
+    service, cli.env["MAIL"] = ["node", "-e", NODE_SERVICE, str(port)], f"{upstream.url}/mail"
+    process = cli.start(
+        "record", "run.jsonl", "--inbound", f"{front}=127.0.0.1:{port}", "--", *service
+    )
+    try:
+        wait_for(process, port)
+        urlopen(f"http://127.0.0.1:{front}").close()
+    finally:
+        process.send_signal(signal.SIGTERM)
+        cli.finish(process)
+    lines = cli.cassette.read_text().splitlines(keepends=True)
+    assert [line["request"]["url"] for line in cli.lines()][1:] == [cli.env["MAIL"]]
+    cli.cassette.write_text("".join(line for line in lines if "/mail" not in line))
+    result = cli.replay(service, "--grace", "0.2")
+    assert (result.code, first_finding(result)) == (1, ("unexpected", [])), result.err
 
 
 def first_finding(result):
@@ -174,6 +208,7 @@ def each_change_is_found(cli, service):
         "order": ("outcome", ["$.order_id"]),
         "stream": ("outcome", ["$[0].delta"]),
         "early": ("out_of_order", []),
+        "later": ("unexpected", []),
         "crash": ("outcome", ["status"]),
     }.items():
         result = cli.replay(service, "--grace", "0.2", env={"CHANGE": change})

@@ -124,6 +124,43 @@ def test_a_counted_id_may_come_again_under_a_like_name(name, verdict):
     assert replayer.verdict().name == verdict
 
 
+def with_a_counted_id(then, now, *, reply=1, replies_first=False):
+    """Replay a turn whose reply names conversation 37, and one call that it makes."""
+    recorded = of_a_service(
+        turn(response({"id": 37}), path="/threads"), then, spans=[(0, 3), (1, 2)]
+    )
+    replayer = replayer_of(recorded)
+    replayer.sent(0)
+    if replies_first:
+        replayer.inbound.compare(0, Reply(response({"id": reply})))
+    if replayer.claim(now) is None:
+        replayer.refuse(now)
+    if not replies_first:
+        replayer.inbound.compare(0, Reply(response({"id": reply})))
+    return replayer.verdict().name
+
+
+@pytest.mark.parametrize("replies_first", [False, True])
+@pytest.mark.parametrize(
+    ("call", "verdict"),
+    [
+        (lambda n: request({"conversation_id": n}), "match"),
+        (lambda n: request({"chat": {"id": str(n)}}), "match"),
+        (lambda n: request({"note": f"This is conversation #{n}."}), "match"),
+        (lambda n: request(url=f"http://log.example/threads/{n}/events"), "match"),
+        (lambda n: request({"order_id": n}), "mismatch"),
+        (lambda n: request({"threads": n}), "mismatch"),
+        (lambda n: request({"note": f"Refund {n} dollars."}), "mismatch"),
+        (lambda n: request(url=f"http://log.example/orders/{n}"), "mismatch"),
+    ],
+)
+def test_a_counted_id_may_differ_in_a_call_under_a_like_name(call, verdict, replies_first):
+    assert with_a_counted_id(call(37), call(1), replies_first=replies_first) == verdict
+    for reply in (2, 37):
+        found = with_a_counted_id(call(37), call(1), reply=reply, replies_first=replies_first)
+        assert found == "mismatch"
+
+
 def after(recorded, live, **how):
     replayer = Replayer(recorded, Settings(), {}, now=lambda: RECORDED_AT, **how)
     replayer.sent(0)

@@ -58,6 +58,7 @@ exports.joinLate = function (variables) {
 
 if (env.WIRETAPE_URL) {
   env = { ...env };
+  if (env.WIRETAPE_TIMERS) require("./node_timers.cjs").show(env.WIRETAPE_TIMERS);
   if (env.WIRETAPE_INSIDE) require("./node_sockets.cjs").cover(env);
   // A test's thread starts processes as the test itself does.
   if (env.WIRETAPE_INSIDE && env.WIRETAPE_SEAL && !require("node:worker_threads").isMainThread) {

@@ -12,6 +12,8 @@ if sys.version_info >= (3, 8):  # noqa: UP036
     __import__("wiretape_trust").trust_the_proxy()
     if os.environ.get("WIRETAPE_INSIDE") == "1" and os.environ.get("WIRETAPE_URL"):
         __import__("wiretape_cover").cover()
+    if os.environ.get("WIRETAPE_TIMERS"):
+        __import__("wiretape_timers").show_timers()
     if os.environ.get("WIRETAPE_COPIES"):
         _copies = __import__("wiretape_copies")
 

@@ -24,6 +24,10 @@ def trust_the_proxy() -> None:
         "ssl": lambda ssl: _add_our_authority(ssl, roots),
         "certifi": lambda certifi: setattr(certifi, "where", lambda: roots),
     }
+    after_import(changes)
+
+
+def after_import(changes: dict[str, Callable[[Any], None]]) -> None:
     for name in [name for name in changes if name in sys.modules]:
         changes.pop(name)(sys.modules[name])
     finder: Any = _AfterImport(changes)
