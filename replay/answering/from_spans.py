@@ -12,9 +12,10 @@ from ...traffic.cassette import from_spans, local
 from ...traffic.cassette.model import Document, Exchange, Request, Response
 from ...traffic.providers import spans
 from ...traffic.providers.decode import Decoder, layout_of, provider_of
+from ...traffic.providers.kept_state import items_kept_from, with_kept_items
 from ...traffic.providers.parameters import in_common_words
 from ...traffic.providers.provider import ApiRequest, DecodeCache
-from ...traffic.providers.shapes import text
+from ...traffic.providers.shapes import Object, text
 from ...traffic.text import first_few, plural
 from ..matching.held import not_held
 from ..verdict.diagnosis import NEVER_ASKED
@@ -47,6 +48,7 @@ class SpanAnswers:
         self.optional = {*self._tools.values(), *made_by_tools}
         """The exchanges of which only the run shows whether it needs them."""
         self._asked: dict[int, Request] = {}
+        self._kept: Object = {}
         self._not_held: dict[str, None] = {}
         self._other_apis: dict[str, None] = {}
 
@@ -58,7 +60,7 @@ class SpanAnswers:
         """Put a live call to a model in the cassette's form. Leave any other as it is."""
         if not self.is_in_use:
             return request
-        asked = ApiRequest.of(request)
+        asked = ApiRequest.of(with_kept_items(request, self._kept))
         provider = provider_of(asked)
         if provider is None or not provider.is_conversation or from_spans.is_model_call(request):
             return request
@@ -89,7 +91,9 @@ class SpanAnswers:
         step = Decoder().step(replace(self._exchanges[index], response=response))
         if provider is None or provider.write_reply is None or step is None:
             return response
-        return provider.write_reply(replace(step.reply, model=step.model), asked)
+        written = provider.write_reply(replace(step.reply, model=step.model), asked)
+        self._kept |= items_kept_from(written)
+        return written
 
     def not_needed(self, served: Collection[int]) -> set[int]:
         """Return the calls of tools that ran unseen, and those inside tools that did not run."""

@@ -1,10 +1,12 @@
 """Tell whether a call to a model leans on what its provider keeps between calls."""
 
-from ..cassette.model import Request
-from ..wire import walk
+from dataclasses import replace
+
+from ..cassette.model import Document, Request, Response
+from ..wire import sse, walk
 from .model_input import names_a_stored_object
 from .provider import ApiRequest
-from .shapes import string
+from .shapes import Object, at, items, obj, string
 from .step import Prompt
 
 
@@ -28,3 +30,20 @@ def replies_built_on(request: Request, prompt: Prompt) -> list[str]:
     if prompt.operation:
         ids.append(asked.path.removesuffix("/cancel").rpartition("/")[2])
     return [each for each in ids if each]
+
+
+def items_kept_from(response: Response) -> Object:
+    """Return the items of a reply by their IDs. In Responses, a later request may name one."""
+    replies = (obj(each, "response") or each for each in sse.objects(response.body))
+    return {string(item, "id") or "": item for each in replies for item in items(each, "output")}
+
+
+def with_kept_items(request: Request, kept: Object) -> Request:
+    """Put each of these items in the place of a reference to it."""
+    body = request.body.value if isinstance(request.body, Document) else None
+    given = [
+        kept.get(string(item, "id") or "", item) if at(item, "type") == "item_reference" else item
+        for item in items(body, "input")
+    ]
+    whole: Object = {**obj(body), "input": given}
+    return replace(request, body=Document(whole)) if given else request

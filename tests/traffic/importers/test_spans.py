@@ -12,6 +12,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from harness import build, secrets
+from wiretape.replay.replayer import Replayer
 from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.lines import cassette_lines
 from wiretape.traffic.cassette.reader import read_cassette
@@ -114,6 +115,21 @@ def test_calls_in_turn_do_not_overlap_by_the_clock_of_javascript(imported):
     exchanges = imported(spans("openinference-js")).exchanges
     calls = [each for each in exchanges if each.request.method == "POST"]
     assert all(first.end < second.start for first, second in pairwise(calls))
+
+
+def test_a_reference_to_an_item_of_an_earlier_answer_stands_for_that_item(imported):
+    later = chat(says("user", "hi"), says("assistant", "hello"), says("user", "bye"))
+    cassette = imported(json.dumps(otlp(span("1", chat()), span("2", later, 3, 4))))
+    replayer = Replayer(cassette, Settings(), {})
+
+    def claims(*given):
+        body = {"model": "m", "input": [{"role": "user", "content": "hi"}, *given]}
+        return replayer.claim(build.request(body, "https://models.example/v1/responses"))
+
+    [item] = json.loads(replayer.serve(claims()).body)["output"]
+    bye = {"role": "user", "content": "bye"}
+    assert claims({"type": "item_reference", "id": "msg_other"}, bye) is None
+    assert claims({"type": "item_reference", "id": item["id"]}, bye) == 1
 
 
 def test_a_new_parameter_fails_if_the_spans_had_them_all_and_is_listed_if_not(imported):
