@@ -66,7 +66,9 @@ def run(spec: RunSpec) -> RunResult:
             )
         elif plan.keeps_tools_offline:
             keys = dummy_tool_keys(plan.cassette, launch.environment, launch.dotenv)
-        if isinstance(spec.agent, Agent) and (spec.inbound or service_ports(plan)):
+        # A service that is recorded into a folder has real users, so its timers are left alone.
+        is_a_service = isinstance(spec.agent, Agent) and (spec.inbound or service_ports(plan))
+        if is_a_service and not plan.rotation:
             launch.environment[TIMERS] = str(stack.enter_context(temporary_folder()))
         needs_outcome = (plan.mode.records and not plan.rotation) or spec.expected is not None
         evidence = launch.start(
