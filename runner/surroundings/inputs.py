@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
+from ...replay.reasons.id_formats import PORT
 from ...replay.reasons.machine.given import values_in
 from ...traffic.cassette.file_list import IGNORED
 from ...traffic.limits import MIB
@@ -97,7 +98,8 @@ def variables_of(environment: Mapping[str, str], dotenv: Mapping[str, str]) -> d
         is_secret = "@" in text or names_a_secret(name) or names.variable(name)
         if is_secret or text.startswith("/") or _is_the_machines(name, environment):
             continue
-        if values := values_in(text, with_numbers=True):
+        # A server on this machine gets another port in each run, which is no other input.
+        if values := values_in(PORT.sub("", text), with_numbers=True):
             found[f"{file}${name}"] = values
     return found
 

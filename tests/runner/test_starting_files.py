@@ -302,6 +302,7 @@ def test_value_from_an_ignored_file_or_a_variable_is_not_the_machines(
         ("make", "in 2s", "in 57s", {"$RUN_NUMBER": "56"}, {"$RUN_NUMBER": "57"}),
         ("make", "in 2s", "in 3s", {"a.log": "in 2s"}, {"a.log": "in 3s"}),
         ("make", "Python 3.12.1", "Python 3.13.0", {"$PORT": "80"}, {"$PORT": "81"}),
+        ("make", "in 2s", "in 3s", {"$PORT": "localhost:4001"}, {"$PORT": "localhost:4002"}),
         ("node -v", "v20.1.0", "v22.2.0", {"build/a": "x"}, {"build/a": "y"}),
     ],
 )
