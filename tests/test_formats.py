@@ -1,5 +1,7 @@
 """A cassette of each released format version still opens, whole. Never record one of these anew."""
 
+import json
+import shutil
 import sys
 
 import pytest
@@ -25,3 +27,31 @@ def test_frozen_cassette_replays_and_verifies(cli, version):
         ("outcome", "reported"),
     ]
     assert (("files", None) in events) == (version >= 2)
+
+
+def test_frozen_segment_of_a_service_lists_its_conversation_and_replays(cli):
+    path = SAMPLES / "service-2.jsonl"
+    assert wiretape("verify", path).exit_code == 0
+    shown = json.loads(wiretape("show", path, "--json").output)
+    steps = [(each["inbound"], each["conversation"]) for each in shown["exchanges"]]
+    assert steps == [(True, "conv-1"), (False, "conv-1")]
+    replayed = cli("replay", path, "--", sys.executable, SAMPLES / "service.py")
+    assert replayed.code == 0, replayed.err
+
+
+def test_frozen_cassette_of_spans_shows_its_calls():
+    path = SAMPLES / "spans-2.jsonl"
+    assert wiretape("verify", path).exit_code == 0
+    steps = json.loads(wiretape("show", path, "--json").output)["exchanges"]
+    assert [call["name"] for step in steps for call in step["tool_calls"]] == ["weather"] * 4
+
+
+def test_frozen_digests_of_a_workspace_still_fit_its_files(cli):
+    (cli.folder / "shop/src").mkdir(parents=True)
+    (cli.folder / "shop/src/large.py").write_text("# A line.\n" * 200)
+    (cli.folder / "shop/settings.ini").write_text("key = value\n")
+    shutil.copy(SAMPLES / "workspace-2.jsonl", cli.cassette)
+    shutil.copy(SAMPLES / "shell_agent.py", cli.folder)
+    replayed = cli.replay(["python", "shell_agent.py"], "--workspace", "shop")
+    assert replayed.code == 0, replayed.err
+    assert "machine" in {each["reason"] for each in replayed.report["tolerated"]}
