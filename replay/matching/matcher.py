@@ -22,7 +22,7 @@ from ...traffic.cassette.model import Cassette, Exchange, Request
 from ...traffic.providers.decode import api_of
 from ...traffic.providers.model_input import is_for_a_model
 from ...traffic.redaction.redactor import Redactor
-from ...traffic.wire import jsontree
+from ...traffic.wire import jsontree, walk
 from ...traffic.wire.jsontree import JsonPath
 from ..difference import Difference
 from ..inbound.replies import recorded_reply
@@ -196,7 +196,12 @@ class Matcher:
         if not thorough:
             return self.compare(by_size[0], request) if by_size else None
         candidates = sorted({*alike[:_NEXT_IN_ORDER], *by_size[:_CLOSEST_IN_SIZE]})
-        found = [self.compare(index, request) for index in candidates]
+        found: list[Nearest] = []
+        for index in candidates:
+            # To line up two turns of a long session takes seconds, for which its agent waits.
+            is_another_turn = _lengths_in(self._views[index]) != _lengths_in(view)
+            if not (is_another_turn and any(map(_differs_only_in_results, found))):
+                found.append(self.compare(index, request))
         return min(found, key=lambda near: weight(near.differences), default=None)
 
     def alike(self, request: Request, among: Iterable[int]) -> list[int]:
@@ -312,3 +317,11 @@ class Matcher:
         if index not in self._sizes:
             self._sizes[index] = len(jsontree.dumps(self._views[index]))
         return self._sizes[index]
+
+
+def _lengths_in(view: View) -> list[int]:
+    return [len(value) for _, value in walk.children(view.get("$")) if isinstance(value, list)]
+
+
+def _differs_only_in_results(near: Nearest) -> bool:
+    return all(near.tolerance.call_answered_at(each.path) for each in near.differences)

@@ -142,13 +142,21 @@ class TextTolerance(Judge):
 
     def _edits_despite_other_files(self, path: JsonPath, recorded: str, actual: str) -> list[Edit]:
         """Ask `machine` only if the narrow reasons fail, and note that it was needed."""
+
+        def passes(*, with_machine: bool) -> bool:
+            judge = replace(self.trial(), may_ask_machine=with_machine, past_changes=False)
+            return (
+                edits.apply(recorded, judge._edits_in_any_order(path, recorded, actual)) == actual
+            )
+
         self.may_ask_machine = False
-        narrow = self.trial()._edits_in_any_order(path, recorded, actual)
-        self.may_ask_machine = edits.apply(recorded, narrow) != actual
-        found = self._edits_in_any_order(path, recorded, actual)
-        if self.may_ask_machine and edits.apply(recorded, found) == actual:
+        needs_machine = not passes(with_machine=False) and passes(with_machine=True)
+        if needs_machine:
+            narrow = self.trial()._edits_in_order(path, recorded, actual, past_changes=True)
             expected = edits.apply(recorded, narrow)
             self._keep(Explanation("machine", DESPITE_OTHER_FILES, expected, actual), path)
+        self.may_ask_machine = needs_machine
+        found = self._edits_in_any_order(path, recorded, actual)
         self.may_ask_machine = True
         return found
 
@@ -170,7 +178,8 @@ class TextTolerance(Judge):
 
     def _learns_ahead(self, path: JsonPath, recorded: str, actual: str) -> bool:
         """Take the handles from further on in an output, which may show one before it names it."""
-        if not self._command_at(path):
+        command = self._command_at(path)
+        if not command or not command.prints_a_process:
             return False
         ahead = self.trial()
         ahead._edits_in_order(path, recorded, actual, past_changes=True)

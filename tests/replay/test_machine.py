@@ -224,6 +224,12 @@ OUTPUTS = {
         "a 9s\nbb\nz",
         "a 9s\nbb\nmore\nz",
     ),
+    "a rule at the end": (
+        "vitest",
+        "RUN\n\n2 failed in all\n\n-[1/1]-",
+        "RUN\n\n-[1/1]-\n\n2 failed in all",
+        "2 failed in all\n\n-[1/1]-\n\nRUN",
+    ),
     "rewrapping": ("make", "took 1s and\nis done", "took 2s and\nis done", "took 2s\nand is done"),
     "cutting": ("make", "took 1s\nwarning: old", "took 2s\nwarning: old", "took 2s\nwarning"),
 }

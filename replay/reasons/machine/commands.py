@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from ....traffic.providers.step import ToolCall
@@ -33,6 +34,7 @@ _VERSION_OF_A_TOOL = re.compile(
     r"(?<![\w/.-])(?:python[\d.]*|pip3?|uv|pytest|ruff|mypy|node|npm|pnpm|yarn|git|go|cargo|rustc"
     r"|java|ruby) (?:--version|-[vV]|version)(?![\w-])"
 )
+_PRINTS_A_PROCESS = re.compile(r"\$[!$]|\b(?:pgrep|pidof|getpid|process\.pid|lsof -t\w*)\b")
 _KEEPS_SOME_LINES = re.compile(r"\s*(?:head|tail|sed -n)\b")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""")
 _LISTS_IN_NO_ORDER = re.compile(r"\s-\w*[tUfSc]")
@@ -47,37 +49,41 @@ class Command:
     def runs(self, *programs: str) -> bool:
         return any(_program(stage) in programs for each in self._pipelines for stage in each)
 
-    @property
+    @cached_property
+    def prints_a_process(self) -> bool:
+        return bool(_PRINTS_A_PROCESS.search(self.text))
+
+    @cached_property
     def is_a_search(self) -> bool:
         """Tell whether all its lines may be hits, with no heading or summary among them."""
         return not self.text or self.runs("rg", "grep", "find", "fd", "ag", "ls", "du", "tar")
 
-    @property
+    @cached_property
     def only_describes_the_machine(self) -> bool:
         """Tell whether nothing that it prints can come out of a file or a variable."""
         return bool(self.text) and self._starts_only(_DESCRIBE_THE_MACHINE)
 
-    @property
+    @cached_property
     def only_lists(self) -> bool:
         """Tell whether it runs none of the project's code, and quotes files only as a search."""
         return self._starts_only(_DESCRIBE_THE_MACHINE | _SEARCH)
 
-    @property
+    @cached_property
     def finds_in_no_order(self) -> bool:
         return not self.text or bool(self._unsorted_searches)
 
-    @property
+    @cached_property
     def cuts_a_search(self) -> bool:
         """Tell whether it keeps only some of the lines that a search finds in no order."""
         stages = [stage for pipeline in self._unsorted_searches for stage in pipeline[1:]]
         return any(map(_KEEPS_SOME_LINES.match, stages))
 
-    @property
+    @cached_property
     def only_reads_history(self) -> bool:
         programs = {_program(pipeline[0]) for pipeline in self._pipelines} - {"cd"}
         return programs == {"git"} and not re.search(r"version|count-objects|\bgc\b", self.text)
 
-    @property
+    @cached_property
     def order(self) -> Order:
         """Tell how far the command itself settles the order of its lines."""
         orders = {_order_of(pipeline) for pipeline in self._pipelines}
@@ -85,7 +91,7 @@ class Command:
             return "any"
         return "sorted" if "sorted" in orders else "fixed"
 
-    @property
+    @cached_property
     def _unsorted_searches(self) -> list[list[str]]:
         searches = (each for each in self._pipelines if _program(each[0]) in _SEARCH)
         return [pipeline for pipeline in searches if _order_of(pipeline) == "any"]
@@ -97,7 +103,7 @@ class Command:
             for first, *others in rest._pipelines
         )
 
-    @property
+    @cached_property
     def _pipelines(self) -> list[list[str]]:
         unwrapped = re.sub(r"\A\S*sh -l?c ", "", self.text)
         parts = re.split(r"&&|\|\||[;\n]", _QUOTED.sub("''", unwrapped))

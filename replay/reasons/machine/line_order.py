@@ -15,6 +15,7 @@ _BREAK = re.compile(r"\r?\n|^Output: |</?(?:output|stdout|stderr|result)>", re.M
 _BETWEEN_LINES = re.compile(rf"((?:{_BREAK.pattern})+)", re.MULTILINE)
 _HOLDS_A_DIGIT = re.compile(r"(?<![^\s/])[^\s/\d]*+\d[^\s/]*+")
 _LISTED = re.compile(r"[-dl][-rwxsStT]{9}\S? .{20,80}? (?:\d\d:\d\d|\d{4}) (.+)")
+_HAS_A_WORD = re.compile(r"[^\W\d_]|\d%")
 _HIT = re.compile(r"([^\s:]*[A-Za-z][^\s:]*):\d+:(?!\d\d\b[^:])")
 _BELONGS_TO_THE_LINE_ABOVE = re.compile(
     r"\s++(?![\d.]+[BKMG]?\s)|L?\d+[:-]|\W*(?i:ok|pass(?:ed)?|fail(?:ed)?|error|skip(?:ped)?)\W*\Z"
@@ -95,8 +96,12 @@ def _words_of(line: str) -> str:
 def _keeps_its_ends(old: list[str], new: list[str]) -> bool:
     """Tell whether the first and the last line, which may be a heading and a summary, stay put.
 
-    Where a line of the same shape takes their place, they were entries like the others.
+    Where a line of the same shape takes their place, they were entries like the others. A line
+    with no word, such as a rule, is neither.
     """
+    old, new = (
+        [line for line in lines if _HAS_A_WORD.search(line)] or lines for lines in (old, new)
+    )
     return all(_shape_of(old[end]) == _shape_of(new[end]) for end in (0, -1))
 
 

@@ -89,7 +89,6 @@ KINDS = (
 _HASH = re.compile(r"(?:(?<![\w])|(?<=\dm))[0-9a-f]{7,64}(?!\w|\.\d)")
 _NAMED_PROCESS = re.compile(r"(?i)\b((?:p[pg]?id|process)\W{1,3})(\d{2,7})\b")
 _ANY_PROCESS = re.compile(r"()(?<![\w.])(\d{2,7})(?![\w.])")
-_PRINTS_A_PROCESS = re.compile(r"\$[!$]|\b(?:pgrep|pidof|getpid|process\.pid|lsof -t\w*)\b")
 _ENDING = re.compile(r"(?i)(?:code|status)\W{1,3}\Z")
 _RULE = re.compile(r"([=_-])\1{2,}")
 _SPACES = re.compile(r" *")
@@ -187,7 +186,7 @@ def _hashes(mismatch: Mismatch) -> Iterator[Explanation]:
 
 def _processes(mismatch: Mismatch, command: Command) -> Iterator[Explanation]:
     """Explain a process ID, which a later reply may name."""
-    pattern = _ANY_PROCESS if _PRINTS_A_PROCESS.search(command.text) else _NAMED_PROCESS
+    pattern = _ANY_PROCESS if command.prints_a_process else _NAMED_PROCESS
     for old, new in mismatch.twins(pattern, _REACH):
         start, end = _line_around(mismatch.recorded, old.start())
         is_last = old[1] or not mismatch.recorded[old.end() : end].strip()
