@@ -1,4 +1,13 @@
-"""Cut one conversation out of a recording. `runner/extracting.py` runs the service for it."""
+"""Cut one conversation out of a recording. `runner/extracting.py` runs the service for it.
+
+Each call gets a recorded one that matches: one with the conversation's ID, else one made during
+that turn, else one from anywhere, such as a shared login. Each rival answer that the evidence does
+not rule out costs a start of the service, up to 32 in all. The new cassette is replayed once.
+
+A shared call loses the tracing headers of the user who set it off. If a client's credential comes
+from no reply, the random values in the replies from before it had one are masked, as one of them
+may be a secret that was found late.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence

@@ -1,4 +1,13 @@
-"""Which recorded answers of a model are as good as a live one, for an unchanged request."""
+"""Which recorded answers of a model are as good as a live one, for an unchanged request.
+
+A reused answer gets this run's folders, IDs and passed-on times, as in a replay, and is stored so.
+The new cassette is thus of one machine throughout. It also has the new run's times, in which a
+reused answer takes half a second at most, unless `pace` is "recorded".
+
+The estimate of `update` is an upper limit, as one new answer can change every later request. But it
+does not foresee an answer before the first difference that is about a moved time. `update` goes
+live from there; a test runner, or a run with a login, marks that step as stale instead.
+"""
 
 import re
 from collections.abc import Callable, Sequence

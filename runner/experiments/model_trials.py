@@ -1,6 +1,15 @@
 """One run with another model: its plan and its judgement, and the result of many.
 
 `sweep --model` and the test runners differ only in who starts the agent.
+
+- Each run is a `fork --live llm` from step 1. Under `sweep` it runs in a copy of the project.
+- The model changes in a call's body and URL. A server at `@URL` gets only the body and the headers
+  that name its format. A call that is signed for AWS is signed again, or else not sent.
+- A WebSocket to a model other than OLD answers from the cassette.
+- A server that does not know a model is asked once, by each of xdist's workers. Those share the
+  cost limit equally. The JavaScript runners run all tests once for each model and repeat.
+- Cost, tokens and time are means of the judged runs, and time counts from a run's first call. A run
+  is compared only with runs of the same test.
 """
 
 import re

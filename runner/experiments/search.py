@@ -4,6 +4,8 @@ A fork at step N replays the steps before N and goes live from N. If step K doom
 up to K pass some of the time, and later ones hardly ever. A plain binary search takes one unlucky
 fork for proof, and never recovers. This one keeps a probability for each explanation, updates
 them all after each fork, and forks next where it expects to learn most for the calls it pays.
+
+Its confidence assumes that 15% or more of early forks pass, and at most 10% of late ones.
 """
 
 import math

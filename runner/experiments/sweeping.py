@@ -1,4 +1,7 @@
-"""`wiretape sweep`: finds offline where each variant changes a run, and goes live from there."""
+"""`wiretape sweep`: finds offline where each variant changes a run, and goes live from there.
+
+All variants go live at the same call, so that none inherits the recording's luck.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack

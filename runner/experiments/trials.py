@@ -2,6 +2,9 @@
 
 `bisect`, `sweep` and `faults` say which trials to make. This keeps them within the budget, and
 stops them if one changes the project's files.
+
+With only `--reset`, trials go one at a time. A service's inbound requests are played from the
+cassette: they are no live calls, and no steps to fork or fault.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

@@ -5,4 +5,8 @@ a cassette. `formats.py` tells a file's format. Each format has a module that fi
 add one, write that module and list it in `formats.py`.
 
 It may import the rest of `traffic`.
+
+On the way in, bodies are decompressed, a `parsed_body` becomes compact JSON, and a stream gets one
+chunk for each event. Playwright's body files are read only from the HAR's own folder, and never if
+they are hidden.
 """

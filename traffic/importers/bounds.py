@@ -1,4 +1,4 @@
-"""How much foreign input an import takes. Each limit is listed in docs/how-to/importing.md."""
+"""How much foreign input an import takes. An unpacked file, or one body, may have 128 MiB."""
 
 from ..errors import LimitError
 from ..limits import JSON_DEPTH, MIB

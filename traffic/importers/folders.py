@@ -1,4 +1,7 @@
-"""Finds the recordings in a folder, and names the cassette for each."""
+"""Finds the recordings in a folder, and names the cassette for each.
+
+It takes .yaml, .yml, .json, .har, .mitm, .flow, .flows, .pb, .binpb, .otlp, .gz, .zst and .zip.
+"""
 
 import re
 from pathlib import Path
