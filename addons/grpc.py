@@ -9,9 +9,9 @@ from mitmproxy import http
 from ..mitm.call import call_of, session_of, stored_headers
 from ..mitm.http2_streams import NextOrder, take_over
 from ..session.call import AgentCall
-from ..session.channel import Channels, reason_in
-from ..session.duplex import Duplex
-from ..session.grpc_call import (
+from ..session.channels.channel import Channels, reason_in
+from ..session.channels.duplex import Duplex
+from ..session.channels.grpc_call import (
     CallToOwnServer,
     GrpcCall,
     LiveCall,
@@ -20,9 +20,9 @@ from ..session.grpc_call import (
     record_status,
     unreadable,
 )
-from ..session.grpc_client import NOT_RETRIED, Client
+from ..session.channels.grpc_client import NOT_RETRIED, Client
 from ..session.own_servers import LiveServers, way_for
-from ..session.playback import Answer
+from ..session.playing.playback import Answer
 from ..session.session import Session
 from ..traffic.cassette import grpc
 from ..traffic.cassette.model import Headers, Request, Response

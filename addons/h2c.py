@@ -3,7 +3,7 @@
 from mitmproxy.proxy import layer
 
 from ..mitm.http2_streams import PlainHttp2Layer
-from ..session.stream_server import StreamServer
+from ..session.playing.stream_server import StreamServer
 
 _PREFACE = b"PRI * HTTP/2"
 

@@ -11,7 +11,7 @@ from mitmproxy.proxy import server_hooks
 from ..mitm.call import call_of, whole_response
 from ..mitm.origin import current_client
 from ..replay.answering import made_up
-from ..session.stream_server import StreamServer
+from ..session.playing.stream_server import StreamServer
 
 _REFUSED = "wiretape: this request was neither answered nor cleared to go upstream"
 

@@ -9,8 +9,8 @@ from ..mitm.call import call_of, is_upgrade, whole_response
 from ..mitm.http2_streams import is_taken_over
 from ..mitm.origin import current_client
 from ..replay.rewriting.fork import has_needless_cookie
-from ..session.headers import ID_HEADER, announced, as_spelled, wire_headers
-from ..session.stream_server import Script, StreamServer
+from ..session.playing.headers import ID_HEADER, announced, as_spelled, wire_headers
+from ..session.playing.stream_server import Script, StreamServer
 from ..traffic.cassette.model import Response, header
 from .websocket import WebSockets
 

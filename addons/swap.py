@@ -6,7 +6,7 @@ from mitmproxy import http
 
 from ..mitm.call import call_of, text_headers, whole_response
 from ..replay.answering import made_up
-from ..session.headers import wire_headers
+from ..session.playing.headers import wire_headers
 from ..traffic.cassette.model import Request
 from ..traffic.errors import WiretapeError
 

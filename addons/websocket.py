@@ -12,11 +12,11 @@ from ..mitm.call import (
 )
 from ..mitm.wires import hang_up
 from ..session.call import AgentCall
-from ..session.channel import Channel, Channels
-from ..session.headers import ID_HEADER
-from ..session.playback import Answer
-from ..session.stream_server import StreamServer
-from ..session.websocket_server import ReplayedWebSocket
+from ..session.channels.channel import Channel, Channels
+from ..session.playing.headers import ID_HEADER
+from ..session.playing.playback import Answer
+from ..session.playing.stream_server import StreamServer
+from ..session.playing.websocket_server import ReplayedWebSocket
 from ..traffic.cassette.channel import Message
 from ..traffic.wire import utf8
 

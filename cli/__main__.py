@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import suppress
 
-from ..runner.signals import take_over
+from ..runner.process.signals import take_over
 from . import late_methods
 
 

@@ -8,8 +8,8 @@ from ..reports.experiments.markdown import outline_markdown
 from ..reports.experiments.outline import Outline
 from ..reports.experiments.terminal import outline_text
 from ..reports.html.experiment import experiment_page
-from ..runner import signals
 from ..runner.experiments.messages import Messages
+from ..runner.process import signals
 from ..runner.suites.suite import DEFAULT_TIMEOUT
 from ..traffic.wire.jsontree import Json
 from . import options, terminal

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..reports.terminal.findings import last_few
 from ..reports.terminal.style import style
-from ..runner import signals
 from ..runner.budget import Budget
-from ..runner.repeating import record_many
+from ..runner.process import signals
 from ..runner.spec import Agent, RunSpec
+from ..runner.workflows.repeating import record_many
 from ..session.plan import Mode, Plan
 from ..settings.file import load_settings
 from ..traffic.text import plural

@@ -4,10 +4,10 @@ from typing import override
 
 from mitmproxy import http
 
-from ..session.base_recorder import PendingExchange
 from ..session.call import AgentCall
 from ..session.connections import address
-from ..session.headers import ID_HEADER
+from ..session.playing.headers import ID_HEADER
+from ..session.recording.base_recorder import PendingExchange
 from ..traffic.cassette.editing import without_checksums
 from ..traffic.errors import LimitError, reason_for
 from ..traffic.wire import compression

@@ -9,7 +9,7 @@ from mitmproxy import http
 from mitmproxy.net.http import status_codes
 
 from ..session.call import AgentCall
-from ..session.headers import OF_THE_CONNECTION, announced, as_spelled, wire_headers
+from ..session.playing.headers import OF_THE_CONNECTION, announced, as_spelled, wire_headers
 from ..session.session import ActiveSession, Session
 from ..traffic.cassette.model import Headers, Request, Response
 

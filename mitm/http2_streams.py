@@ -13,8 +13,8 @@ from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layers import http as layers
 
-from ..session.duplex import Duplex, End, Head, Lost, Order, Part
-from ..session.headers import wire_headers
+from ..session.channels.duplex import Duplex, End, Head, Lost, Order, Part
+from ..session.playing.headers import wire_headers
 from .call import stored_headers
 
 type _Commands = Generator[Any, Any]

@@ -14,9 +14,9 @@ from ..addons.record import Record
 from ..addons.websocket import WebSockets
 from ..mitm import error_page
 from ..mitm.origin import Origin
-from ..session.channel import Channels
+from ..session.channels.channel import Channels
+from ..session.playing.stream_server import StreamServer
 from ..session.session import ActiveSession
-from ..session.stream_server import StreamServer
 from ..traffic.inbound import Inbound
 from .engine import Engine
 from .entry.streams import Stream

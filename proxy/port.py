@@ -24,10 +24,10 @@ from ..addons.upstream_proxy import UpstreamProxy
 from ..addons.websocket import WebSockets
 from ..certs.trust import Trust
 from ..mitm import http1_extras, shortcuts
-from ..session.channel import Channels
+from ..session.channels.channel import Channels
 from ..session.own_servers import LiveServers
+from ..session.playing.stream_server import StreamServer
 from ..session.session import ActiveSession
-from ..session.stream_server import StreamServer
 from ..traffic.proxies import Proxies
 from .control import api
 from .control.api import Endpoint

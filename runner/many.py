@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
-from . import signals
+from .process import signals
 
 _OWN_FILES = 64
 _FILES_OF_A_RUN = 32

@@ -1,7 +1,8 @@
 """When a cassette is replayed, recorded, updated or kept.
 
 `wiretape test`, `accept` and `update`, pytest and the JavaScript runners all decide it here.
-`advice.py` has what they then tell the user, and `session/setbacks.py` judges a new recording.
+`advice.py` has what they then tell the user.
+`session/recording/setbacks.py` judges a new recording.
 """
 
 from collections.abc import Sequence
@@ -14,14 +15,14 @@ from ..replay.difference import ABSENT
 from ..replay.rewriting.fork import HOLDS_A_STAND_IN, first_step_to_go_live, has_login
 from ..replay.verdict.findings import Finding, Verdict
 from ..session.plan import NOTHING_RECORDED, Mode, Plan, read_for_replay
-from ..session.setbacks import FROM_ITS_START
+from ..session.recording.setbacks import FROM_ITS_START
 from ..settings.model import Settings
 from ..traffic.cassette.model import Cassette
 from ..traffic.cassette.versions import version_of
 
 if TYPE_CHECKING:
     from ..session.finishing import SessionResult
-    from ..session.rehearsal import Remedy
+    from ..session.playing.rehearsal import Remedy
     from ..trajectory.contracts.model import Contract
 
 type AskedMode = Literal[

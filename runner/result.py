@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ..traffic.cassette.files import FileChange
 from ..traffic.cassette.ids import recording_id
 from ..traffic.wire.jsontree import Json
-from .output import Printed
+from .process.output import Printed
 from .spec import RunSpec
 from .surroundings.project import Project
 

@@ -14,15 +14,15 @@ from ..session.credentials import dummy_credentials, dummy_tool_keys
 from ..session.inbound.timers import TIMERS
 from ..session.plan import Mode, RunContext, open_writer
 from ..traffic.cassette.files import changes_of
-from . import signals
-from .header import header_for
-from .launching import Launch
+from .process import signals
+from .process.header import header_for
+from .process.launching import Launch
 from .result import RunResult
-from .service_ports import service_ports, turn_on_its_ports
+from .services.ports import service_ports, turn_on_its_ports
+from .services.throttle import Throttle
 from .spec import Agent, RunSpec
 from .surroundings.scratch import temporary_folder
 from .surroundings.site import FileOptions, Site, prepared_site
-from .throttle import Throttle
 
 if TYPE_CHECKING:
     from ..session.finishing import SessionResult

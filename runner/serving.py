@@ -11,14 +11,14 @@ from ..session.finishing import RunEnd
 from ..session.own_servers import LiveServers, PortOwner
 from ..session.session import ActiveSession, Session
 from ..traffic.wire.jsontree import Json
-from . import signals
-from .child import Child
-from .launching import Launch
-from .output import Printed
-from .service import drive
-from .service_ports import service_ports
+from .process import signals
+from .process.child import Child
+from .process.launching import Launch
+from .process.output import Printed
+from .services.driving import drive
+from .services.ports import service_ports
+from .services.stopping import finishing_calls
 from .spec import Agent
-from .stopping import finishing_calls
 from .surroundings.listeners import has_other_udp_server, listener_at, listener_on
 
 _LEFTOVERS = "the agent left processes running; wiretape stopped them, so later calls were not seen"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ..session.plan import Plan
 from ..traffic.inbound import Inbound
 from ..traffic.wire.jsontree import Json
-from .output import Output
+from .process.output import Output
 from .surroundings.site import FileOptions, SharedFacts
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..traffic.cassette.model import Ending, Request, Response
-from .base_recorder import PendingExchange
 from .own_servers import AnswerCheck
-from .playback import Answer, ClientGone
+from .playing.playback import Answer, ClientGone
+from .recording.base_recorder import PendingExchange
 from .session import Session
 
 

@@ -13,9 +13,9 @@ from ..traffic.errors import WiretapeError
 from ..traffic.providers.decode import is_to_a_model
 from ..traffic.wire.jsontree import Json
 from .connections import Connections
-from .health import Health
-from .rehearsal import Remedy
-from .setbacks import Setback
+from .folder.health import Health
+from .playing.rehearsal import Remedy
+from .recording.setbacks import Setback
 
 
 @dataclass(frozen=True)

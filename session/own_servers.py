@@ -8,7 +8,7 @@ from ..replay.answering.own_servers import is_for_an_upstream, loopback_port
 from ..traffic.cassette.model import Headers, Request, Response
 from .connections import address
 from .plan import Mode
-from .playback import Playback
+from .playing.playback import Playback
 from .session import Session
 
 type PortOwner = Literal["run", "other", "nobody"]

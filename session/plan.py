@@ -19,13 +19,13 @@ from ..traffic.cassette.versions import Version
 from ..traffic.cassette.writer import CassetteWriter
 from ..traffic.dotenv import Dotenv
 from ..traffic.errors import CassetteError
-from .cleaned import check_patterns
+from .recording.cleaned import check_patterns
 
 if TYPE_CHECKING:
     from ..replay.inbound.picking import Picker
     from ..replay.rewriting.fork import Fork, Live
     from ..trajectory.contracts.model import Contract
-    from .swapping import ModelSwap
+    from .live.swapping import ModelSwap
 
 NOTHING_RECORDED = Cassette(Header(), ())
 """To replay this is to refuse every call."""

@@ -17,8 +17,8 @@ from .modes.replay import AcceptMode, ReplayMode
 from .modes.resume import ExtendMode, ForkMode, UpdateMode
 from .modes.reuse import ReuseMode
 from .plan import Mode, Plan, RunContext
+from .recording.teardown import TEARDOWN
 from .seen import Seen
-from .teardown import TEARDOWN
 
 _READING = {Mode.PASS: BaseMode, Mode.REPLAY: ReplayMode, Mode.ACCEPT: AcceptMode}
 _WRITING = {

@@ -6,7 +6,7 @@ import click
 from ...replay.verdict.causes import SharedCause
 from ...reports.terminal.findings import problem_lines, shared_lines, who
 from ...reports.terminal.style import line
-from ...runner import signals
+from ...runner.process import signals
 from ...runner.suites.accepting import Accepted, PendingChanges
 from ...runner.suites.suite import load_suite
 from ...settings.rules import Rule

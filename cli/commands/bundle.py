@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from ...reports.terminal.contract import contract_lines
-from ...runner.bundling import make_bundle
+from ...runner.workflows.bundling import make_bundle
 from ...settings.file import load_settings
 from ...traffic.cassette.reader import read_cassette
 from ...traffic.redaction.scan import scan

@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 from ...replay.verdict.findings import one_line
-from ...runner.calibrating import Calibrator, addition_to_settings, as_toml
 from ...runner.spec import Agent, RunSpec
 from ...runner.surroundings.site import FileOptions
+from ...runner.workflows.calibrating import Calibrator, addition_to_settings, as_toml
 from ...session.plan import Mode, Plan, read_for_replay
 from ...settings.file import load_settings
 from ...traffic.text import plural

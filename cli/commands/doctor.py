@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from ...reports.terminal.style import style
-from ...runner.doctor import Examination, examine
+from ...runner.workflows.doctor import Examination, examine
 from ...session.connections import Link
 from ...settings.file import load_settings
 from ...traffic.text import plural

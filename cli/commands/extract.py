@@ -5,8 +5,8 @@ import click
 
 from ...reports.terminal.findings import finding_lines, last_few
 from ...reports.terminal.style import style
-from ...runner.extracting import Extracted, extract
 from ...runner.result import RunResult
+from ...runner.services.extracting import Extracted, extract
 from ...runner.spec import Agent
 from ...runner.suites.problems import end_of_stderr
 from ...runner.surroundings.site import FileOptions

@@ -14,7 +14,7 @@ from ...runner.experiments.variants import variants_in
 from ...runner.spec import Agent
 from ...runner.suites.suite import SuiteRun, load_suite
 from ...runner.surroundings.site import FileOptions
-from ...session.swapping import read_choices
+from ...session.live.swapping import read_choices
 from ...settings.file import load_settings
 from ...settings.model import Settings
 from ...traffic import validation

@@ -12,7 +12,8 @@ from ...replay.verdict.causes import SharedCause
 from ...replay.verdict.findings import Finding
 from ...reports.terminal.findings import problem_lines, shared_lines
 from ...reports.terminal.style import unstyled
-from ...runner import advice, signals
+from ...runner import advice
+from ...runner.process import signals
 from ...runner.suites.attempts import Attempt, attempt_all, offline_plan
 from ...runner.suites.suite import load_suite
 from ...runner.suites.testing import Tally, stale_steps, status_of

@@ -8,8 +8,8 @@ from ...reports.experiments.outline import stopped_early
 from ...reports.html.review import ReviewPage
 from ...reports.terminal.findings import problem_lines
 from ...reports.terminal.review import review_lines
-from ...runner import signals
 from ...runner.policy import AskedLive
+from ...runner.process import signals
 from ...runner.suites.suite import load_suite
 from ...runner.suites.updating import Survey, Update
 from .. import options, suite_options, terminal

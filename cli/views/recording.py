@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...runner import advice
 from ...runner.result import RunResult
 from ...runner.spec import Agent
-from ...session.health import Health
+from ...session.folder.health import Health
 from ...session.plan import Plan
 from ...traffic.inbound import Inbound
 from ...traffic.passing import spelled_address

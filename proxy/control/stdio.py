@@ -6,9 +6,9 @@ import re
 from contextlib import suppress
 
 from ...session.call import AgentCall
-from ...session.channel import Channel, Channels, reason_in
-from ...session.playback import Answer
-from ...session.stream_server import StreamServer
+from ...session.channels.channel import Channel, Channels, reason_in
+from ...session.playing.playback import Answer
+from ...session.playing.stream_server import StreamServer
 from ...traffic.cassette import channel
 from ...traffic.cassette.channel import Message
 from ...traffic.cassette.model import Request

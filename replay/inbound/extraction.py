@@ -1,4 +1,4 @@
-"""Cut one conversation out of a recording. `runner/extracting.py` runs the service for it.
+"""Cut one conversation out of a recording. `runner/services/extracting.py` runs the service for it.
 
 Each call gets a recorded one that matches: one with the conversation's ID, else one made during
 that turn, else one from anywhere, such as a shared login. Each rival answer that the evidence does

@@ -11,7 +11,7 @@ from ...traffic.errors import WiretapeError
 from ...traffic.validation import NOT_IN_JSON
 from ...trajectory.compare.judging import Judgement
 from ...trajectory.compare.runs import RunSummary, StepOutline, outline_of, summarise
-from .. import signals
+from ..process import signals
 from .keeping import keep
 from .search import CONFIDENT, Search
 from .trials import Scenario, Trial, Trials, estimate

@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from ...session.live.swapping import ModelChoice, chat_models_in
 from ...session.plan import Mode, Plan
-from ...session.swapping import ModelChoice, chat_models_in
 from ...traffic.errors import WiretapeError
 from ...traffic.text import first_few, plural
 from ...trajectory.compare.judging import Judgement
 from ...trajectory.compare.models import ModelsResult
-from .. import signals
+from ..process import signals
 from ..surroundings.scratch import temporary_folder
 from .model_trials import ModelTrial, Spending, judgement_of, plan_with, result_of, why_not_run
 from .trials import Scenario, Trials, estimate, run_trial

@@ -20,8 +20,8 @@ from pathlib import Path
 
 from ...replay.rewriting.fork import Fork
 from ...replay.verdict.findings import Finding, Verdict, name_of_call, one_line
+from ...session.live.swapping import ModelChoice, ModelSwap, chat_models_in
 from ...session.plan import Mode, Plan
-from ...session.swapping import ModelChoice, ModelSwap, chat_models_in
 from ...settings.model import Settings
 from ...traffic.cassette.model import Cassette
 from ...traffic.errors import WiretapeError

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...session.connections import address
-from ...session.outage import outage_in
+from ...session.recording.outage import outage_in
 from ...traffic.cassette.model import Cassette
 from ...traffic.text import clip
 from ...trajectory.model import Trajectory

@@ -14,7 +14,7 @@ from ...traffic.errors import WiretapeError
 from ...traffic.text import plural
 from ...trajectory.compare.runs import RunSummary, group_of, summarise
 from ...trajectory.model import Call
-from .. import signals
+from ..process import signals
 from .keeping import keep, unused_path
 from .trials import Scenario, Trial, Trials, estimate
 from .variants import VariedFile

@@ -28,10 +28,10 @@ from ...trajectory.model import Call, Totals, Trajectory
 
 # Loading `serving` now keeps the first agent from waiting for it, and from taking that for a fault.
 from .. import serving as serving
-from .. import signals
 from ..budget import Budget
 from ..files_guard import FilesGuard
 from ..many import in_parallel
+from ..process import signals
 from ..result import RunResult
 from ..running import run
 from ..spec import Agent, RunSpec

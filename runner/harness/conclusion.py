@@ -11,12 +11,12 @@ from ...replay.verdict.recorded_retries import retry_notes
 from ...reports.terminal.findings import cause_lines
 from ...reports.terminal.style import unstyled
 from ...reports.terminal.verdict import summary_lines
-from ...session.accepted import save_accepted
 from ...session.finishing import RunEnd, SessionResult
 from ...session.plan import NOTHING_RECORDED, Mode, Plan
-from ...session.rehearsal import Remedy
+from ...session.playing.rehearsal import Remedy
+from ...session.recording.accepted import save_accepted
+from ...session.recording.teardown import TEARDOWN, before_teardown
 from ...session.session import Session
-from ...session.teardown import TEARDOWN, before_teardown
 from ...settings.slips import slips_in
 from ...traffic.cassette.model import Cassette
 from ...traffic.errors import WiretapeError

@@ -13,7 +13,7 @@ from ...session.plan import NOTHING_RECORDED, FolderOptions, RunContext
 from ...traffic.cassette.model import Header
 from ...traffic.errors import WiretapeError
 from ...traffic.routes import configured_routes
-from ..launching import Launch
+from ..process.launching import Launch
 from ..spec import Agent, ExternalAgent
 from ..surroundings.project import Project
 from ..surroundings.site import Site

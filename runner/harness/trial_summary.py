@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...session.swapping import read_choices
+from ...session.live.swapping import read_choices
 from ...settings.file import load_settings
 from ...traffic.cassette.reader import read_cassette
 from ...traffic.validation import validated

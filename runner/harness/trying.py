@@ -13,8 +13,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from ...session.finishing import RunEnd
+from ...session.live.swapping import ModelChoice, chat_models_in, read_choices
 from ...session.plan import Plan, read_for_replay
-from ...session.swapping import ModelChoice, chat_models_in, read_choices
 from ...settings.model import Settings
 from ...traffic.cassette.model import Cassette
 from ...traffic.errors import WiretapeError

@@ -10,7 +10,7 @@ from ...session.plan import FolderOptions, RunContext
 from ...traffic.errors import WiretapeError
 from ...traffic.validation import FORBID_EXTRA, validated
 from ...traffic.wire.jsontree import Json
-from ..launching import Launch
+from ..process.launching import Launch
 from ..serving import serve, upstreams_of
 from .cassettes import CassetteRoutes
 from .each_test import EachTestRoutes, LateTrial

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from ...session.plan import SealState
 from ...traffic.errors import WiretapeError
-from ..child import Child
+from ..process.child import Child
 from . import orphans
 from .inside import wiretape_filter
 from .network import Network

@@ -7,11 +7,11 @@ from functools import partial
 from ...replay.rewriting.accepting import Acceptance
 from ...replay.verdict.causes import SharedCauses, causes_of, key_of
 from ...replay.verdict.findings import Finding
-from ...session.accepted import save_accepted
 from ...session.plan import Plan
+from ...session.recording.accepted import save_accepted
 from ...traffic.errors import CassetteError
-from .. import signals
 from ..experiments.messages import Progress
+from ..process import signals
 from .attempts import Attempt, attempt_all, offline_plan
 from .problems import has_crashed, problems_of
 from .suite import SuiteRun

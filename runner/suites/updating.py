@@ -18,10 +18,11 @@ from ...trajectory.build import build_trajectory
 from ...trajectory.model import Totals
 from ...trajectory.review.model import Review
 from ...trajectory.review.reviewing import review
-from .. import advice, policy, signals
+from .. import advice, policy
 from ..budget import Budget, hosts_that_refused
 from ..experiments.messages import Progress
 from ..files_guard import FilesGuard
+from ..process import signals
 from ..result import RunResult
 from .attempts import Attempt, attempt_all, survey_plan
 from .problems import end_of_stderr, has_crashed, problems_of

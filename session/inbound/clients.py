@@ -22,8 +22,8 @@ from ...traffic.cassette.model import Ending, Headers, Request, Response, header
 from ...traffic.limits import BODY_BYTES
 from ...traffic.wire import utf8
 from ..call import AgentCall
-from ..channel import Channel
-from ..headers import OF_THE_CONNECTION, wire_headers
+from ..channels.channel import Channel
+from ..playing.headers import OF_THE_CONNECTION, wire_headers
 
 _NOT_SENT = ("accept-encoding", "expect", "upgrade", "sec-websocket-version")
 

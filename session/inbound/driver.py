@@ -16,7 +16,7 @@ from ...traffic.cassette.model import Exchange
 from ...traffic.inbound import port_of
 from ...traffic.text import first_few
 from ..call import AgentCall
-from ..channel import Channels
+from ..channels.channel import Channels
 from ..session import ActiveSession
 from .clients import Client, SocketClient
 from .credentials import ClientCredentials

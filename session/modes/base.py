@@ -7,13 +7,13 @@ from ...replay.verdict.outcome import outcome_finding
 from ...traffic.cassette.model import Request
 from ...traffic.errors import WiretapeError
 from ...traffic.redaction.redactor import Redactor
-from ..base_recorder import BaseRecorder
 from ..connections import Link, address
 from ..finishing import RunEnd, SessionResult
-from ..health import Health
+from ..folder.health import Health
 from ..plan import Plan, RunContext
-from ..playback import Answer, ClientGone, Playback
-from ..rehearsal import Rehearsal, Remedy
+from ..playing.playback import Answer, ClientGone, Playback
+from ..playing.rehearsal import Rehearsal, Remedy
+from ..recording.base_recorder import BaseRecorder
 from ..seen import Seen
 
 

@@ -9,8 +9,8 @@ from typing import override
 from ...traffic.cassette.model import Closing
 from ..connections import Link
 from ..finishing import RunEnd, SessionResult
-from ..folder_recorder import FolderRecorder
-from ..health import Health
+from ..folder.folder_recorder import FolderRecorder
+from ..folder.health import Health
 from ..plan import Plan, RunContext
 from ..seen import Seen
 from .record import RecordingMode

@@ -15,7 +15,7 @@ from ...traffic.cassette.model import Request
 from ...traffic.text import clip
 from ..connections import Link, address
 from ..plan import Plan, RunContext
-from ..playback import Answer, ClientGone
+from ..playing.playback import Answer, ClientGone
 from ..seen import Seen
 from .base import BaseMode
 

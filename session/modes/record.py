@@ -7,17 +7,17 @@ from ...replay.answering import made_up
 from ...traffic.cassette.files import files_event
 from ...traffic.cassette.model import Cassette, Closing, Header, Request
 from ...traffic.cassette.writer import CassetteWriter, OlderCassetteKept
-from ..base_recorder import BaseRecorder
 from ..connections import Link, address
 from ..finishing import RecordingFailed, RunEnd, SessionResult
-from ..live_calls import LiveCalls
-from ..outage import failure_in
+from ..live.live_calls import LiveCalls
 from ..plan import Plan, RunContext
-from ..playback import Answer, ClientGone
-from ..recorder import Recorder
+from ..playing.playback import Answer, ClientGone
+from ..recording.base_recorder import BaseRecorder
+from ..recording.outage import failure_in
+from ..recording.recorder import Recorder
+from ..recording.setbacks import Setback, setback_of
+from ..recording.teardown import without_needless_mark
 from ..seen import Seen
-from ..setbacks import Setback, setback_of
-from ..teardown import without_needless_mark
 from .base import BaseMode
 
 

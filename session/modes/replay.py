@@ -10,8 +10,8 @@ from ...traffic.cassette.model import Request
 from ...traffic.errors import WiretapeError
 from ..finishing import RunEnd, SessionResult
 from ..plan import Plan, RunContext
-from ..playback import Answer, ClientGone, Playback, replayer_for
-from ..rehearsal import Rehearsal
+from ..playing.playback import Answer, ClientGone, Playback, replayer_for
+from ..playing.rehearsal import Rehearsal
 from ..seen import Seen
 from .base import BaseMode
 

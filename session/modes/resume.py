@@ -14,10 +14,10 @@ from ...traffic.providers.decode import is_to_a_model
 from ...traffic.text import clip
 from ..connections import address
 from ..finishing import RecordingFailed, RunEnd, SessionResult
-from ..kept_answers import KeptAnswers
-from ..offline_tools import OfflineTools
+from ..live.kept_answers import KeptAnswers
+from ..live.offline_tools import OfflineTools
 from ..plan import Plan, RunContext
-from ..playback import Answer, ClientGone, Playback, replayer_for
+from ..playing.playback import Answer, ClientGone, Playback, replayer_for
 from ..seen import Seen
 from .record import RecordMode
 

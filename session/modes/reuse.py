@@ -7,11 +7,11 @@ from ...replay.reasons.starting_point import held_against
 from ...traffic.cassette.model import Cassette, Request
 from ...traffic.cassette.writer import CassetteWriter
 from ...traffic.providers.decode import is_to_a_model
-from ..answer_cache import AnswerCache
 from ..finishing import RunEnd, SessionResult
-from ..kept_answers import KeptAnswers
+from ..live.answer_cache import AnswerCache
+from ..live.kept_answers import KeptAnswers
 from ..plan import Plan, RunContext
-from ..playback import Answer, ClientGone, Playback, replayer_for
+from ..playing.playback import Answer, ClientGone, Playback, replayer_for
 from ..seen import Seen
 from .record import RecordMode
 

@@ -41,7 +41,7 @@ def test_agent_is_started_before_the_slow_imports(cli):
     )
     result = cli.replay(["true"], program=[sys.executable, "-c", probe])
     loaded = json.loads(result.out.splitlines()[0])  # The seal may start a process as it closes.
-    assert "wiretape.runner.launching" in loaded
+    assert "wiretape.runner.process.launching" in loaded
     assert {"mitmproxy", "asyncio", "pydantic", "wiretape.replay.replayer"}.isdisjoint(loaded)
 
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import pytest
 
 from wiretape.replay.reasons.evidence import Evidence
-from wiretape.runner.throttle import Throttle
-from wiretape.session import folder_recorder, segments
-from wiretape.session.folder_recorder import FolderRecorder
-from wiretape.session.health import Health
+from wiretape.runner.services.throttle import Throttle
+from wiretape.session.folder import folder_recorder, segments
+from wiretape.session.folder.folder_recorder import FolderRecorder
+from wiretape.session.folder.health import Health
 from wiretape.session.plan import RunContext
 from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.folder import read_recording, segments_in

@@ -7,7 +7,7 @@ import pytest
 
 from harness.build import cassette, request, response
 from harness.tool_loop import CHAT_URL
-from wiretape.session.outage import failure_in, outage_in
+from wiretape.session.recording.outage import failure_in, outage_in
 from wiretape.traffic.cassette import grpc
 
 SAYS_HI = {"choices": [{"message": {"content": "Hi"}}]}

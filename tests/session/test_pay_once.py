@@ -11,9 +11,9 @@ from harness import secrets
 from harness.cli import script
 from wiretape.replay.replayer import Replayer
 from wiretape.replay.rewriting.reuse import Reusable
-from wiretape.session import answer_cache
-from wiretape.session.answer_cache import AnswerCache
-from wiretape.session.kept_answers import KeptAnswers
+from wiretape.session.live import answer_cache
+from wiretape.session.live.answer_cache import AnswerCache
+from wiretape.session.live.kept_answers import KeptAnswers
 from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import (
     Cassette,

@@ -10,7 +10,7 @@ import pytest
 from harness import secrets
 from harness.build import request, response
 from harness.cli import script
-from wiretape.session.recorder import Recorder
+from wiretape.session.recording.recorder import Recorder
 from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.model import Event, Header
 from wiretape.traffic.cassette.reader import read_cassette

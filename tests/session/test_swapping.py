@@ -8,7 +8,7 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from wiretape.session.swapping import ModelSwap, read_choices
+from wiretape.session.live.swapping import ModelSwap, read_choices
 from wiretape.traffic.cassette.model import Document, Request, header
 from wiretape.traffic.errors import WiretapeError
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from ....reports.pytest_file import pytest_file
-from ....runner.regression import regression_test
+from ....runner.workflows.regression import regression_test
 from ....traffic.errors import WiretapeError
 from ... import options, terminal
 from ...output import check_output, write_output

@@ -9,7 +9,7 @@ import pytest
 
 from harness import secrets
 from harness.build import URL, cassette, kinds, replay, request, response
-from wiretape.session.recorder import Recorder
+from wiretape.session.recording.recorder import Recorder
 from wiretape.settings.model import Settings
 from wiretape.traffic.cassette.lines import cassette_lines
 from wiretape.traffic.cassette.model import Chunk, Closing, Header

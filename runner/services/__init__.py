@@ -1,0 +1,1 @@
+"""Runs an agent that is a service: drives it, stops it, and extracts a conversation."""

@@ -1,0 +1,1 @@
+"""Connections that carry messages both ways: WebSocket, stdio MCP and gRPC."""

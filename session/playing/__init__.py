@@ -1,0 +1,1 @@
+"""Gives the agent its recorded answers, each when it is due."""

@@ -1,0 +1,1 @@
+"""Makes a cassette of a run's calls, and decides whether it may replace an older one."""
