@@ -88,6 +88,8 @@ def run(spec: RunSpec) -> RunResult:
             for note in _notes_on_the_set_up(spec, launch):
                 session.mode.note(note)
         changes = site.changes((offline and changes_of(plan.cassette)) or ())
+        if offline and changes is not None:
+            changes += site.changes_in_originals()
         if note := site.note_on_the_originals():
             warn(note)
         is_compared = not offline or _files(spec).are_given or _has_changes(spec)

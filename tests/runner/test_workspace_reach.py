@@ -156,6 +156,9 @@ def test_a_change_to_the_original_is_named(cli, upstream, shop):
     cli.env["HOME"] = str(shop.parent)
     recorded = cli("record", "shop/run.jsonl", "--workspace", "shop", "--", *agent)
     assert f"during the run: {shop}/calc.py, {shop}/new. " in recorded.err
+    (shop / "calc.py").write_text("")
+    replayed = cli("replay", "shop/run.jsonl", "--workspace", "shop", "--", *agent)
+    assert (replayed.code, "(the original)/calc.py" in replayed.err) == (1, True)
 
 
 @pytest.mark.parametrize(
