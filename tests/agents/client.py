@@ -3,20 +3,27 @@
 import json
 import os
 import selectors
-import ssl
 import sys
 import time
-from functools import cache
-from http.client import HTTPConnection
+import urllib.request
+from functools import cached_property
+from http.client import HTTPConnection, HTTPSConnection
 from urllib.error import HTTPError
-from urllib.request import HTTPSHandler, Request, build_opener
+from urllib.request import Request, urlopen
 
 
-@cache
-def opener(needs_roots):
-    """Loading the roots is a third of a short run, so plain HTTP goes without."""
-    context = None if needs_roots else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    return build_opener(HTTPSHandler(context=context))
+class LoadsRootsLate(urllib.request.HTTPSHandler):
+    """Loading the roots is a third of a short run, and plain HTTP needs none."""
+
+    def __init__(self):
+        urllib.request.AbstractHTTPHandler.__init__(self)
+
+    @cached_property
+    def _context(self):
+        return HTTPSConnection("localhost")._context
+
+
+urllib.request.HTTPSHandler = LoadsRootsLate
 
 
 def send(path, body=None, headers=None, method=None, timeout=30):
@@ -24,9 +31,8 @@ def send(path, body=None, headers=None, method=None, timeout=30):
     headers = headers or {}
     if body is not None and not isinstance(body, bytes):
         body, headers = json.dumps(body).encode(), {"content-type": "application/json"} | headers
-    request = Request(url, body, headers, method=method)
     try:
-        return opener(request.type == "https").open(request, timeout=timeout)
+        return urlopen(Request(url, body, headers, method=method), timeout=timeout)
     except HTTPError as error:
         return error
 
