@@ -29,11 +29,16 @@ class Child:
         folder: Path,
         environment: Mapping[str, str],
         output: AgentOutput,
+        copy: Path | None = None,
     ) -> None:
+        """`copy` holds a workspace. It goes after the run, and so do the daemons in it."""
+        self._copy = copy
         # On a terminal it has to share our process group to read from it. Elsewhere a group of
         # its own means that a signal reaches all of its processes, and each of them once.
         self._own_group = output.is_captured or _foreground_group() is None
         self._mark = f"WIRETAPE_TOKEN={environment['WIRETAPE_TOKEN']}".encode()
+        # Codex gives its commands no variable that is named like a token.
+        self._address = f"WIRETAPE_URL={environment.get('WIRETAPE_URL')}\0".encode()
         self.timed_out = self._was_stopped = False
         try:
             self._process = subprocess.Popen(
@@ -105,17 +110,27 @@ class Child:
     def end_processes(self, patience: float = _PATIENCE) -> None:
         """End it, and whatever it left running."""
         deadline = time.monotonic() + patience
-        left = self._processes()
+        left = self._to_end()
         for number in (signal.SIGTERM, signal.SIGKILL):
             for pid in left:
                 with suppress(ProcessLookupError, PermissionError):
                     os.kill(pid, number)
-            while left and (left := self._processes()) and time.monotonic() < deadline:
+            while left and (left := self._to_end()) and time.monotonic() < deadline:
                 time.sleep(0.01)
 
     def _time_out(self) -> None:
         self.timed_out = True
         self.end_processes()
+
+    def _to_end(self) -> list[int]:
+        daemons = filter(self._works_in_the_copy, _all_processes()) if self._copy else ()
+        return [*{*self._processes(), *daemons}]
+
+    def _works_in_the_copy(self, pid: int) -> bool:
+        with suppress(OSError):
+            if self._copy and Path(os.readlink(f"/proc/{pid}/cwd")).is_relative_to(self._copy):
+                return self._address in Path(f"/proc/{pid}/environ").read_bytes()
+        return False
 
     def _processes(self) -> list[int]:
         """List those of the agent's process group that still run, as targets for `os.kill`."""

@@ -148,7 +148,9 @@ class Launch:
             environment = self.environment | variables
             if has_kernel:
                 del environment["WIRETAPE_INSIDE"]
-            return Child(self._site.command, self._site.folder, environment, output)
+            site = self._site
+            copy = site.copy.scratch if site.copy else None
+            return Child(site.command, site.folder, environment, output, copy)
 
         child = self.child = self.seal.start_agent(start, self.listener.port)
         self._stack.callback(child.end_processes)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import sys
 import tomllib
 
@@ -122,6 +123,20 @@ def test_missing_or_huge_workspace_is_refused(cli, shop, name, cause):
     refused = cli.record(AGENT, "--workspace", name, code=2)
     assert cause in refused.err and "Traceback" not in refused.err
     assert list(cli.scratch.iterdir()) == [] and not list(cli.folder.glob("run.*"))
+
+
+def test_a_daemon_in_the_copy_ends_with_the_run_and_frees_its_port(cli, shop):
+    agent = script("""
+        import socket
+        server = socket.create_server(("127.0.0.1", 0))
+        print(server.getsockname()[1], flush=True)
+        if not os.fork():
+            os.setsid(), os.closerange(0, 3), time.sleep(60), os._exit(0)
+        call("/")
+    """)
+    port = int(cli.record(agent, *WORKSPACE).out)
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
 
 
 def test_no_copy_is_left_when_the_run_is_stopped(cli, shop):
