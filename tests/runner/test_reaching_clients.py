@@ -166,3 +166,17 @@ def test_javas_two_http_clients(cli, tls_upstream):
     (cli.folder / "Agent.java").write_text(JAVA)
     assert '"/old"' in cli.round_trip(["java", "Agent.java"]).out
     assert len(cli.lines()) == 2
+
+
+def test_what_wiretape_loads_into_a_process_is_in_no_report_of_coverage(cli, upstream):
+    (cli.folder / "a.test.js").write_text("fetch(process.env.UPSTREAM)")
+    (cli.folder / "test_a.py").write_text("def test_a():\n    import ssl")
+    report = "coverage report --include='*/inside/*,test_a.py'"
+    tests = f"{NODE_24} --test --experimental-test-coverage; coverage run test_a.py; {report}"
+    printed = cli.record(["sh", "-c", tests]).out
+    assert ("a.test.js" in printed, "test_a.py" in printed) == (True, True)
+    assert "node_preload" not in printed and "wiretape_" not in printed
+
+    under_pytest = f"coverage run -m pytest -q --wiretape >/dev/null && {report}"
+    printed = cli(program=["sh", "-c", under_pytest]).out
+    assert "test_a.py" in printed and "wiretape_" not in printed

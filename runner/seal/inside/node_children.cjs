@@ -83,3 +83,6 @@ exports.seal = function (variables) {
   }
   if (on) run = { variables, port: new URL(variables.WIRETAPE_URL).port, socket, python };
 };
+
+// A name that is no file keeps this out of reports of coverage.
+//# sourceURL=wiretape:node_children.cjs

@@ -69,3 +69,6 @@ if (env.WIRETAPE_URL) {
   }
   if (env.WIRETAPE_AZURE_APART) once(hideOpenAiRouteFromAzure);
 }
+
+// A name that is no file keeps this out of reports of coverage.
+//# sourceURL=wiretape:node_preload.cjs

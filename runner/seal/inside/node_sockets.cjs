@@ -142,3 +142,6 @@ exports.cover = function (variables) {
 
 // Tell wiretape of something that may connect unseen.
 exports.reportUnwatched = (what) => ask("unwatched", { what }).catch(() => {});
+
+// A name that is no file keeps this out of reports of coverage.
+//# sourceURL=wiretape:node_sockets.cjs

@@ -17,6 +17,11 @@ if sys.version_info >= (3, 8):  # noqa: UP036
     if os.environ.get("WIRETAPE_COPIES"):
         _copies = __import__("wiretape_copies")
 
+# coverage.py leaves out a module whose file is in <>, so ours are in none of the agent's reports.
+for _name in os.listdir(_folder):
+    if _name.startswith("wiretape_") and _name[:-3] in sys.modules:
+        sys.modules[_name[:-3]].__file__ = "<wiretape>/" + _name
+
 # Step aside for the file of this name that Python would have run otherwise.
 sys.path[:] = [entry for entry in sys.path if entry != _folder]
 if _copies:

@@ -7,6 +7,8 @@ import json
 import os
 import sys
 from importlib import import_module
+from importlib.machinery import FileFinder, SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -54,11 +56,20 @@ class PytestSeal:
             self._cover.uncover()
 
     def _load(self, name: str) -> Any:
+        sys.path_importer_cache[self._folder] = FileFinder(self._folder, (_Uncounted, [".py"]))
         sys.path.insert(0, self._folder)
         try:
             return import_module(name)
         finally:
             sys.path.remove(self._folder)
+
+
+class _Uncounted(SourceFileLoader):
+    """Keeps a module out of coverage.py's report, which leaves out one whose file is in <>."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__file__ = f"<wiretape>/{module.__name__}.py"
+        super().exec_module(module)
 
 
 def _may_start_workers(config: pytest.Config) -> bool:
