@@ -2,7 +2,7 @@
 
     uv run python benchmarks/suites.py [--runs N] [speed|memory|review]...
 
-speed   100 three-call runs with -j 2, beside the agents alone and `timefork ci`
+speed   30 and 100 three-call runs with -j 2, beside the agents alone and `timefork ci`
 memory  wiretape's peak memory at 1,000 runs, against 100
 review  200 runs, one changed sentence, and one change in behaviour planted among them
 
@@ -72,14 +72,20 @@ class Project:
 
 
 def speed(bench: Bench, scratch: Path, runs: int) -> Iterator[Row]:
-    ours, theirs = (Project(scratch / name, bench.upstream.url) for name in ("ours", "theirs"))
-    ours.write_suite([AGENT] * 100)
+    for size in (30, 100):
+        yield from _race(bench, scratch, runs, size)
+
+
+def _race(bench: Bench, scratch: Path, runs: int, size: int) -> Iterator[Row]:
+    folders = (scratch / f"{name}-{size}" for name in ("ours", "theirs"))
+    ours, theirs = (Project(folder, bench.upstream.url) for folder in folders)
+    ours.write_suite([AGENT] * size)
     ours.run(WIRETAPE, "update")
     theirs.run(TIMEFORK, "init")
-    theirs.run_many([TIMEFORK, "record", "--", *AGENT], 100, at_once=1)
+    theirs.run_many([TIMEFORK, "record", "--", *AGENT], size, at_once=1)
     racers = {
         "wiretape": lambda: ours.run(WIRETAPE, "test", "-j", "2"),
-        "the agents alone": lambda: ours.run_many(AGENT, 100),
+        "the agents alone": lambda: ours.run_many(AGENT, size),
         "`timefork ci`": lambda: theirs.run(TIMEFORK, "ci", "-j", "2"),
     }
     times: dict[str, list[float]] = {name: [] for name in racers}
@@ -95,7 +101,10 @@ def speed(bench: Bench, scratch: Path, runs: int) -> Iterator[Row]:
         other = median(times[name])
         measured = f"{seconds / other:.2f}× {name} ({seconds:.1f} s, {other:.1f} s)"
         yield Row(
-            "`test -j 2`, 100 three-call runs", measured, f"{target}×", seconds <= target * other
+            f"`test -j 2`, {size} three-call runs",
+            measured,
+            f"{target}×",
+            seconds <= target * other,
         )
 
 
