@@ -25,6 +25,7 @@ from .machine.commands import command_of
 from .machine.given import digest_of_value, is_a_number, values_in
 from .starting_point import StartingPoint
 
+_USES_THE_UPSTREAM = re.compile(r"\bgit (?:pull|push|rebase|merge)\b|@\{u")
 _MOST_DATES_IN_A_TEXT = 1000
 _FILE_NAME = late_regex(r"\w+(?:[.-]\w+)*")
 
@@ -138,7 +139,9 @@ def _shown_of(facts: Sequence[str], traffic: str) -> tuple[str, ...]:
     def is_kept(fact: str) -> bool:
         kind, _, value = fact.partition(" ")
         if kind in ("ref", "upstream"):
-            return shows(value.partition(" ")[0].split("/", 2)[-1])
+            name = value.partition(" ")[0]
+            is_used = name == value_of("upstream", facts) and _USES_THE_UPSTREAM.search(traffic)
+            return bool(is_used) or shows(name.split("/", 2)[-1])
         return shows(value) if kind in ("branch", "name", "email") else True
 
     if not (shows("git") or shows("Git") or value_of("head", facts)[:7] in traffic):

@@ -114,7 +114,8 @@ class Checkout:
         if branch == "HEAD":
             self._git("update-ref", "--no-deref", "HEAD", commit)
         elif branch and self._commit(f"refs/heads/{branch}") == commit:
-            self._git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+            if branch != self._branch():  # It would add a line to the reflog.
+                self._git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
             self._follow(branch, value_of("upstream", facts))
         else:
             self._git("update-ref", "HEAD", commit)

@@ -1,5 +1,6 @@
 """Tell whether the lines that a search printed are true of the files."""
 
+import glob
 import os
 import re
 from collections.abc import Collection
@@ -10,6 +11,7 @@ from .project import LARGEST_FILE
 from .starting_files import StartingFiles
 
 _END_OF_A_PATH = re.compile(r":|-(?=\d+-)|\Z")
+_PYTHONS_TAG = re.compile(r"(?<=\.cpython-3)\d+(?=[\w.-]*\.pyc\Z)")
 _LINE_NUMBER = re.compile(r"\A(\d+)[:-](?:\d+:)?")
 
 
@@ -19,11 +21,16 @@ def are_hits(files: StartingFiles, lines: Collection[str]) -> bool:
     return any(all(_is_a_hit(files, folder, line) for line in lines) for folder in folders)
 
 
+def _is_compiled_by_another_python(path: str) -> bool:
+    pattern, count = _PYTHONS_TAG.subn("*", glob.escape(path))
+    return bool(count and glob.glob(pattern))
+
+
 def _is_a_hit(files: StartingFiles, folder: str, line: str) -> bool:
     for end in _END_OF_A_PATH.finditer(line):
         path, rest = os.path.join(folder, line[: end.start()]), line[end.end() :]
         if not end[0]:
-            return os.path.lexists(path)
+            return os.path.lexists(path) or _is_compiled_by_another_python(path)
         if os.path.isfile(path):
             held = utf8.decode(start_of(path, LARGEST_FILE)).replace("\r\n", "\n").split("\n")
             if rest in held:

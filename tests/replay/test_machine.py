@@ -18,6 +18,14 @@ from wiretape.trajectory.diff.comparing import diff
 PROJECT_LINES = {'VERSION = "1.4.2"', "1.4.2", "TIMEOUT = 30s"}
 LAPTOP = Machine(folder=("/Users/dana/shop",), home=("/Users/dana",), system=("darwin",))
 RUNNER = Machine(folder=("/home/ci/work/shop",), home=("/home/ci",), system=("linux",))
+LAPTOP = replace(LAPTOP, user=("dana",), host=("mac",))
+RUNNER = replace(RUNNER, user=("ci",), host=("build-7",))
+KEPT = "." * 500
+PYTEST_FRAMES = (
+    "a.py:8: \n_ _ _ _ \n{0}:10: in read\n    {1}()\n_ _ _ _ \n\nself = 1\n\n>   {1}()\n"
+    "E   KeyError: {2}\n\n{0}:20: KeyError"
+)
+OWN_FRAMES = PYTEST_FRAMES.format("/usr/lib/python3.12/pathlib.py", "go", 1)
 HITS = {"a.py:1:x", "a.py:5:x", "b.py:2:x", "c.py:3:x", "a.py", "b.py", "c.py"}
 SAME_FILES = Evidence(
     RUNNER, changed_files=(), has_line=PROJECT_LINES.__contains__, are_hits=HITS.issuperset
@@ -230,6 +238,86 @@ OUTPUTS = {
         "RUN\n\n-[1/1]-\n\n2 failed in all",
         "2 failed in all\n\n-[1/1]-\n\nRUN",
     ),
+    "numbers that are lined up, in another order": (
+        "pytest -n 2 -v",
+        "go\n[gw0] [ 50%] PASSED a1\n[gw1] [100%] FAILED b1234567890123\nend",
+        "go\n[gw0] [ 50%] FAILED b1234567890123\n[gw1] [100%] PASSED a1\nend",
+        "go\n[gw0] [ 50%] PASSED b1234567890123\n[gw1] [100%] FAILED a1\nend",
+    ),
+    "names": ("echo $USER on $HOST", "dana on mac", "ci on build-7", "build-7 on ci"),
+    "version_info": (
+        "python -c 'print(sys.version_info, sys.version_info[:2])'",
+        "sys.version_info(major=3, minor=12, micro=1) (3, 12)",
+        "sys.version_info(major=3, minor=13, micro=0) (3, 13)",
+        "sys.version_info(major=2, minor=13, micro=0) (3, 13)",
+    ),
+    "a stopwatch": ("curl -w '%{time_total}' x", "200 0.02523", "200 0.03970", "404 0.02523"),
+    "a datetime": (
+        "python a.py",
+        "datetime.datetime(2026, 3, 1, 12, 56, 10, 528081), 2",
+        "datetime.datetime(2026, 12, 31, 9, 5, 40, 75937), 2",
+        "datetime.datetime(2026, 12, 31, 9, 5, 40, 75937), 3",
+    ),
+    "a built archive": (
+        "pip install -e .",
+        f"a.whl size=2933 sha256=\n in wheels/69/b2/35/{'5e' * 25}",
+        f"a.whl size=2954 sha256=\n in wheels/73/47/fc/{'2f' * 25}",
+        f"b.whl size=2954 sha256=\n in wheels/73/47/fc/{'2f' * 25}",
+    ),
+    "an assigned port": (
+        "curl -v x",
+        "(127.0.0.1) port 44555",
+        "(127.0.0.1) port 38479",
+        "(127.0.0.1) port 8080",
+    ),
+    "a shortened address": (
+        "pytest",
+        "<Cart...x7f85d548>, <Mock id='1396494...",
+        "<Cart...x7ff2da0e>, <Mock id='1402600...",
+        "<Cart...x7ff2da0e>, <Fake id='1402600...",
+    ),
+    "Python's own frames in pytest": (
+        "pytest",
+        OWN_FRAMES,
+        PYTEST_FRAMES.format("/usr/lib/python3.13/pathlib/_local.py", "do", 1),
+        PYTEST_FRAMES.format("/usr/lib/python3.13/pathlib/_local.py", "do", 2),
+    ),
+    "a broken pipe": (
+        r"find . -exec grep -Hn x {} \; | head -1",
+        "a.py:1:x\nExit code: 0",
+        "b.py:2:x\nfind: 'grep' terminated by signal 13\nExit code: 0",
+        "b.py:2:x\nfind: 'grep' terminated by signal 9\nExit code: 0",
+    ),
+    "the first hits under headings": (
+        "rg --heading -n x | head -4",
+        "a.py\n1:x\n5:x\n\nExit code: 0",
+        "b.py\n2:x\n\nc.py\nExit code: 0",
+        "b.py\n3:x\n\nc.py\nExit code: 0",
+    ),
+    "what follows hits under headings": (
+        "rg --heading -n x | head -2",
+        "a.py\n1:x\nExit code: 0",
+        "b.py\n2:x\nExit code: 0",
+        "b.py\n2:x\nExit code: 1",
+    ),
+    "any agent's cut": (
+        "make",
+        f"100s{KEPT}\nab\n[90 more characters]\nExit code: 0",
+        f"9s{KEPT}\nab\nc\n[88 more characters]\nExit code: 0",
+        f"9s{KEPT}\nax\nc\n[88 more characters]\nExit code: 0",
+    ),
+    "any agent's limit": (
+        "make",
+        f"9s{KEPT}\nabc... (truncated)",
+        f"10s{KEPT}\nab... (truncated)",
+        f"10s{KEPT}\na... (truncated)",
+    ),
+    "any agent's cut in the middle": (
+        "make",
+        f"9s{KEPT}\nabc\n[truncated]\nxyz\n{KEPT} 9s",
+        f"10s{KEPT}\nab\n[truncated]\nyz\n{KEPT} 10s",
+        f"10s{KEPT}\nab\n[truncated]\nYz\n{KEPT} 10s",
+    ),
     "rewrapping": ("make", "took 1s and\nis done", "took 2s and\nis done", "took 2s\nand is done"),
     "cutting": ("make", "took 1s\nwarning: old", "took 2s\nwarning: old", "took 2s\nwarning"),
 }
@@ -263,6 +351,12 @@ def test_output_may_differ_by_the_machine_and_no_more(command, recorded, same, c
         ("grep -rn VERSION .", 'a.py:3:VERSION = "1.4.3"', 'a.py:3:VERSION = "1.4.2"'),
         ("git diff", "+TIMEOUT = 30s", "+TIMEOUT = 60s"),
         ("price", "total: 3.14", "total: 3.15"),
+        ("price", "rate: 0.0312", "rate: 0.0315"),
+        ("pytest", OWN_FRAMES, OWN_FRAMES.replace("self = 1", "self = 2")),
+        ("shape", "(3, 12)", "(3, 13)"),
+        ("lint", f"1s{KEPT}\n... and 3 more errors", f"2s{KEPT}\n... and 4 more errors"),
+        ("pytest", PYTEST_FRAMES.format("b.py", "go", 1), PYTEST_FRAMES.format("b.py", "do", 1)),
+        ("rg -n x a.py | sort | head -2", "a.py\n1:x", "b.py\n2:x"),
         ("dig", "10.1.2.3", "10.1.2.4"),
         ("python a.py", "if x:\n    y", "if x:\n  y"),
     ],

@@ -73,6 +73,11 @@ def test_history_and_branch_read_as_recorded_and_a_push_works(laptop, checkout):
     assert contents(laptop.parent) == before
 
 
+def test_a_replay_in_place_adds_nothing_to_the_reflog(laptop):
+    printed, recorded, _ = look(laptop, "git reflog")
+    assert look(laptop, "git reflog", recorded)[0] == printed
+
+
 def test_work_that_was_committed_with_the_cassette_is_pending_again(laptop):
     (laptop / "calc.py").write_text("pass\n")
     (laptop / "staged.py").write_text("pass\n")
@@ -120,7 +125,7 @@ def test_a_session_replays_in_a_clone_with_no_git_identity(cli, upstream, laptop
     git(laptop, "config", "user.email", "dana@example.com")
     git(laptop, "branch", "unseen")
     commits = "git commit -qm Mend --allow-empty; git log --format='%an %s'"
-    ask_for(cli, upstream, f"git status; ls -t; {commits}")
+    ask_for(cli, upstream, f"git status | head -1; git pull; ls -t; {commits}")
     cli.folder, cli.cassette = laptop, laptop / "run.jsonl"
     cli.record(AGENT, "--workspace", ".")
     kept = str(cli.lines("header"))

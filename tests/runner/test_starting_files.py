@@ -312,6 +312,9 @@ def test_other_inputs_leave_the_machines_values_alone(shop, command, recorded, l
 
 def test_hits_are_held_to_the_files(shop):
     are_hits = start(shop).are_hits
+    write(shop / "__pycache__/calc.cpython-313.pyc", "")
+    assert are_hits(["__pycache__/calc.cpython-312.pyc"])
+    assert not are_hits(["__pycache__/gone.cpython-312.pyc"])
     assert are_hits(["calc.py", "./src/large.py:2:# A line.", "src/large.py-3-# A line."])
     assert are_hits(["large.py:# A line."])
     for lines in (["gone.py"], ["calc.py:1:# A line."], ["calc.py", "large.py"], ["calc.py:7"]):

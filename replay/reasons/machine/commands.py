@@ -35,8 +35,11 @@ _VERSION_OF_A_TOOL = re.compile(
     r"|java|ruby) (?:--version|-[vV]|version)(?![\w-])"
 )
 _PRINTS_A_PROCESS = re.compile(r"\$[!$]|\b(?:pgrep|pidof|getpid|process\.pid|lsof -t\w*)\b")
+_READS_A_STOPWATCH = re.compile(
+    r"%\{time_\w+\}|\b(?:perf_counter|monotonic|timeit|time\.time|performance\.now|hrtime)\b"
+)
 _KEEPS_SOME_LINES = re.compile(r"\s*(?:head|tail|sed -n)\b")
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
 _LISTS_IN_NO_ORDER = re.compile(r"\s-\w*[tUfSc]")
 _SEARCHES_FOLDERS = re.compile(r"\s-\w*[rR]|--recursive")
 
@@ -52,6 +55,10 @@ class Command:
     @cached_property
     def prints_a_process(self) -> bool:
         return bool(_PRINTS_A_PROCESS.search(self.text))
+
+    @cached_property
+    def reads_a_stopwatch(self) -> bool:
+        return bool(_READS_A_STOPWATCH.search(self.text))
 
     @cached_property
     def is_a_search(self) -> bool:

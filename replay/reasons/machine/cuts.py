@@ -29,6 +29,15 @@ _HEADING = re.compile(
     r"|<persisted-output>\n.{0,1000}?\nPreview \(first \w+\):\n|Exit code \d+\n"  # Claude Code.
     r"|Output: )?"  # Gemini CLI.
 )
+_ANY_AGENTS_MARK = re.compile(
+    r"(?i)(?:[\[(<…]|\.\.\.(?!\.))(?=.{0,60}?\b(?:truncated|omitted|elided|clipped|more)\b).{1,120}"
+)
+_COUNT_OF_CHARACTERS = re.compile(r"\d[\d,]*(?= (?:more )?(?:char|byte|token))")
+_LEAST_KEPT = 500
+_BROKEN_PIPE = re.compile(
+    r"(?:xargs|find|e?grep|sort|cat|sed|ls): .*(?:terminated by signal 13|Broken pipe)\Z"
+)
+_NUMBERED_LINE = re.compile(r"\d{1,9}[:-]")
 _WARNING = "Warning: truncated output"
 _WHOLE_LENGTH = re.compile(r"(?<=\(original token count: )\d+")
 _LONGEST_CHARACTER = 4
@@ -60,6 +69,8 @@ def with_live_hits(
         if _are_other_hits(before, new.whole_lines, are_hits):
             return "".join(new._replace(heading=old.heading))
     elif command.cuts_a_search if command.text else _SAYS_IT_IS_CUT.search(recorded):
+        if under_headings := _with_live_groups(recorded, actual, as_live, are_hits):
+            return under_headings
         pieces, lines = pieces_of(recorded), pieces_of(expected)
         places = [n for n in range(0, len(lines), 2) if _LOOKS_LIKE_A_HIT.match(lines[n])]
         now = list(filter(_LOOKS_LIKE_A_HIT.match, pieces_of(actual)[::2]))
@@ -69,6 +80,33 @@ def with_live_hits(
                     pieces[place] = line
                 return "".join(pieces)
     return None
+
+
+def with_live_broken_pipes(recorded: str, actual: str) -> str:
+    """A program complains if `head` has gone before it has written all, which is a race."""
+    lines = [line for line in recorded.split("\n") if not _BROKEN_PIPE.match(line)]
+    for place, line in enumerate(actual.split("\n")):
+        if _BROKEN_PIPE.match(line):
+            lines.insert(place, line)
+    return "\n".join(lines)
+
+
+def with_live_limit(recorded: str, actual: str) -> Iterator[str]:
+    """Let as many characters reach further, or less far, where any agent says that it cut a text.
+
+    All that both runs kept is still compared, up to the last character.
+    """
+    for old in _ANY_AGENTS_MARK.finditer(recorded, _LEAST_KEPT):
+        new = _ANY_AGENTS_MARK.match(actual, old.start())
+        if not new or actual.startswith(recorded[: old.start()]):
+            continue
+        start = _reaching_as_far(recorded[: old.start()], actual[: new.start()])
+        count = _COUNT_OF_CHARACTERS.search(new[0])
+        mark = _COUNT_OF_CHARACTERS.sub(count[0], old[0], count=1) if count else old[0]
+        old_end, new_end = recorded[old.end() :], actual[new.end() :]
+        yield start + mark + old_end
+        if len(old_end) == len(new_end) >= _LEAST_KEPT:
+            yield start + mark + _reaching_as_far(old_end[::-1], new_end[::-1])[::-1]
 
 
 def with_live_cut(recorded: str, actual: str) -> str | None:
@@ -109,6 +147,53 @@ def with_live_tail(recorded: str, actual: str) -> Iterator[str]:
             yield heading + "\n".join(new[:count] + old)
         if all(map(_IN_A_TRACE.match, old[:count])):
             yield heading + "\n".join(old[count:])
+
+
+def _reaching_as_far(old: str, new: str) -> str:
+    """End the old text in the line and the column where the new one, which is as long, ends."""
+    if old[-1:] == new[-1:] == "\n":  # The agent's own, before its mark.
+        return _reaching_as_far(old[:-1], new[:-1]) + "\n"
+    old_lines, new_lines = old.split("\n"), new.split("\n")
+    last = min(len(old_lines), len(new_lines)) - 1
+    before, now = old_lines[last], new_lines[last]
+    if len(new_lines) <= len(old_lines):
+        before = before[: len(now)]
+    if len(old_lines) <= len(new_lines):
+        before += now[len(before) :]
+    return "\n".join([*old_lines[:last], before, *new_lines[last + 1 :]])
+
+
+def _with_live_groups(
+    recorded: str, actual: str, as_live: Callable[[str], str], are_hits: AreHits
+) -> str | None:
+    """Swap the hits where each file's name stands once, above its numbered lines."""
+    if recorded.count("\n") != actual.count("\n"):
+        return None
+    (heading, old), (_, new) = map(_after_the_heading, (recorded, actual))
+    before, now = _under_headings([as_live(line) for line in old]), _under_headings(new)
+    length = max(len(before), len(now))
+    if not before or not now or any(old[len(before) : length] + new[len(now) : length]):
+        return None
+    if _are_other_hits([*filter(None, before)], [*filter(None, now)], are_hits):
+        return heading + "\n".join(new[:length] + old[length:])
+    return None
+
+
+def _under_headings(lines: list[str]) -> list[str]:
+    """Put its file's name before each of the first lines, as far as they are hits."""
+    hits: list[str] = []
+    path = ""
+    for line in lines:
+        if path and (number := _NUMBERED_LINE.match(line)):
+            hits.append(path + number[0][-1] + line)
+        elif not path and _LOOKS_LIKE_A_HIT.fullmatch(line):
+            hits.append(path := line)
+        elif path and line in ("", _BETWEEN_HITS):
+            hits.append(line)
+            path = line and path
+        else:
+            break
+    return hits if any(map(_NUMBERED_LINE.match, lines[: len(hits)])) else []
 
 
 def _after_the_heading(text: str) -> tuple[str, list[str]]:

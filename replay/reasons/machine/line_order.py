@@ -84,7 +84,7 @@ def _pairs(old: list[str], new: list[str]) -> list[int] | None:
 
 
 def _without_digits(line: str) -> str:
-    return re.sub(r"\d+", "0", line)
+    return re.sub(r" *\d+", "0", line)
 
 
 def _words_of(line: str) -> str:

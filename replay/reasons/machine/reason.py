@@ -36,7 +36,14 @@ class MachineReason:
 
     def rearranged(self, recorded: str, actual: str, command: Command) -> Iterator[tuple[str, str]]:
         """Yield each way in which the machine may have laid out the recorded text, by its name."""
+        if command.runs("head", "sed"):
+            if (raced := cuts.with_live_broken_pipes(recorded, actual)) != recorded:
+                yield "a broken pipe", raced
+                recorded = raced
         texts = {"the order of lines": recorded}
+        for cut in cuts.with_live_limit(recorded, actual):
+            if cut != recorded:
+                yield "where the agent cut it", cut
         if cut := cuts.with_live_cut(recorded, actual) or cuts.cut_only_as_live(recorded, actual):
             yield "where the agent cut it", cut
             texts["where the agent cut it"] = cut

@@ -14,7 +14,12 @@ _FRAME_BODY = r"(?:\n    .*)*+"
 _PYTHONS_OWN = r'(?:[^"\n]*/lib/python[\d.]+/(?!site-packages/|dist-packages/)|<frozen )'
 _PYTHONS_FRAME = rf'\n  File "{_PYTHONS_OWN}.*{_FRAME_BODY}'
 _NODES_FRAME = r"\n *+(?:at )?(?:.* \()?node:[\w/]+:\d+:\d+\)?$"
-_OWN_FRAMES = re.compile(rf"(?m)(?:{_PYTHONS_FRAME})++|(?:{_NODES_FRAME})++")
+# pytest writes a frame short, or long: its source, the error, and then its place.
+_PLACE = rf"{_PYTHONS_OWN}\S*:\d+"
+_SHORT_FRAME = rf"\n{_PLACE}: in .*(?:\n    .*)*+"
+_LONG_FRAME = rf"(?<=\n)(?:\n[ >].*)++(?=(?:\nE.*)++\n\n{_PLACE}: )"
+_FRAMES = (_PYTHONS_FRAME, _NODES_FRAME, _SHORT_FRAME, _LONG_FRAME, rf"(?<=\n\n){_PLACE}(?=: \w+$)")
+_OWN_FRAMES = re.compile("|".join(f"(?:{frame})++" for frame in _FRAMES), re.MULTILINE)
 _SOURCE_OF_A_FRAME = re.compile(rf'(?m)^  File ".*", line \d+(?:, in .*)?({_FRAME_BODY})')
 _MARKS = re.compile(r" *[~^]+")
 

@@ -57,14 +57,19 @@ KINDS = (
         r"(?i)(?<![a-z])(c?python[ -]?|py|cp|go|ruby |node(?:\.js)? v)\d\.?\d+(?:\.\d+){0,2}",
         is_evident=True,
     ),
+    Kind("version", r"(version_info\(major=3, )minor=\d+, micro=\d+", is_evident=True),
+    Kind("version", r"(?<=\(3, )\d\d(?:, \d\d?)?(?=[,)])", lambda it: "version_info" in it.text),
     Kind("version", r"(git version )\d[\d.]*(?: \(Apple Git-[\d.]+\))?", is_evident=True),
     Kind("time", rf"{_START}{_AMOUNT_OF_TIME}(?: ?{_AMOUNT_OF_TIME}){{0,2}}"),
     Kind("time", rf"(?i)\b((?:duration|elapsed)\w{{0,8}}\W{{1,4}}){_NUMBER}"),
+    Kind("time", rf"{_START}\d+\.\d{{3,}}(?:e-\d\d)?", lambda command: command.reads_a_stopwatch),
     Kind("time", rf"{_START}{_LONG_TIME}(?:, {_LONG_TIME})? ago", is_evident=True),
     Kind("time", rf"{_START}{_DATE}(?!\w)"),
+    Kind("time", r"(?<=datetime\.datetime\()20\d\d(?:, \d{1,6}){4,6}"),
     Kind("time", rf"(?<![\w.:]){_CLOCK}(?![\w:])"),
     Kind("time", rf"{_START}(?:1[6-9]|2\d)\d{{8}}(?:\d{{3}}|\.\d{{1,9}})?(?!\w)"),
     Kind("size", rf"{_START}{_NUMBER} ?(?:[KMGT]i?B|[KMGT]i?|kB|B|bytes)(?!\w)"),
+    Kind("size", r"(?<= size=)\d+(?= sha256=)"),  # An archive holds times and paths.
     Kind("size", rf"{_START}\d{{1,4}} (thread|worker|core|CPU)s?\b"),
     Kind("size", rf"(?<![^\n> ]) *{_NUMBER}[BKMGT]?(?=\t)", lambda command: command.runs("du")),
     Kind("size", rf"total {_NUMBER}[BKMGT]?(?=\r?\n[-dl]{_PERMISSIONS}{{9}})"),
@@ -76,7 +81,14 @@ KINDS = (
     ),
     # An inode and a count of blocks, as `ls -lis` and `find -ls` put them first.
     Kind("ID", rf"(?<![^\n>]) *\d+(?: +\d+)? (?=[-dl]{_PERMISSIONS}{{9}})"),
+    # A hash that a cache has split into folders.
+    Kind("ID", r"(?<=/)(?:[0-9a-f]{2}/){1,3}[0-9a-f]{30,64}(?!\w)"),
+    # A loopback port that the system assigned, as `curl -v` shows it.
+    Kind("ID", r"((?:127\.0\.0\.1|::1)\)? port )(?:3[3-9]|[4-6]\d)\d{3}(?!\d)"),
     Kind("ID", rf"{_START}0x[0-9a-f]{{9,16}}(?!\w)", is_evident=True),
+    # What is left of an object's address where its description is shortened.
+    Kind("ID", r"(?:(?<= id=')|(?<= at 0x))[0-9a-f]+(?=\.\.\.)", is_evident=True),
+    Kind("ID", r"(?<=\.\.\.)(0?x|)[0-9a-f]{5,15}(?='?>)"),
     Kind("ID", rf"{_START}[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}(?!\w)"),
     Kind(
         "system",
@@ -90,6 +102,7 @@ _HASH = re.compile(r"(?:(?<![\w])|(?<=\dm))[0-9a-f]{7,64}(?!\w|\.\d)")
 _NAMED_PROCESS = re.compile(r"(?i)\b((?:p[pg]?id|process)\W{1,3})(\d{2,7})\b")
 _ANY_PROCESS = re.compile(r"()(?<![\w.])(\d{2,7})(?![\w.])")
 _ENDING = re.compile(r"(?i)(?:code|status)\W{1,3}\Z")
+_NAME = re.compile(r"(?<![\w.-])\w(?:[\w.-]*\w)?")
 _RULE = re.compile(r"([=_-])\1{2,}")
 _SPACES = re.compile(r" *")
 _ASKS_FOR_A_VERSION = re.compile(r"\s(?:--version|-[vV]|version)(?!\S)")
@@ -107,7 +120,8 @@ class MachineValues:
             *self._paths(mismatch),
             *_padding(mismatch),
         ]
-        for each in (*_of_a_kind(mismatch, command, evident=False), *_hashes(mismatch)):
+        doubtful = _of_a_kind(mismatch, command, evident=False)
+        for each in (*doubtful, *_hashes(mismatch), *self._names(mismatch)):
             if not self._may_be_given(each, mismatch, command):
                 found.append(each)
         yield from stack_traces.explain(mismatch)
@@ -142,6 +156,13 @@ class MachineValues:
                     return True
         return False
 
+    def _names(self, mismatch: Mismatch) -> Iterator[Explanation]:
+        """Explain a word that is the user's, the host's or the folder's name on each machine."""
+        for old, new in mismatch.twins(_NAME, _REACH):
+            for before, now in zip(*map(_names_on, self._machines), strict=True):
+                if old[0] in before and new[0] in now:
+                    yield Explanation("machine", "name", old[0], new[0], old.start())
+
     def _paths(self, mismatch: Mismatch) -> Iterator[Explanation]:
         """Explain the path of a file, such as an interpreter, that each machine has elsewhere."""
         for old, new in mismatch.twins(_PATH, _REACH):
@@ -150,6 +171,11 @@ class MachineValues:
             if len(names) == 1 and all(map(_is_the_machines, paths, self._machines)):
                 moved = paths if paths[0] != paths[1] and paths[0].startswith("/") else None
                 yield Explanation("machine", "path", old[0], new[0], old.start(), moved)
+
+
+def _names_on(machine: Machine) -> list[tuple[str, ...]]:
+    folders = tuple(map(os.path.basename, machine.folder))
+    return [machine.user, machine.group, machine.host, folders]
 
 
 def _is_the_machines(path: str, machine: Machine) -> bool:

@@ -147,13 +147,15 @@ CURL = Program(
     name="curl",
     hints=("Dload ",),
     proof=_CURL_HEADING,
-    noise=(rf"{_CURL_HEADING}((?:{_CURL_UPDATE})*+)",),
+    noise=(rf"{_CURL_HEADING}((?:{_CURL_UPDATE})*+)", rf"((?:(?=[\r\n]){_CURL_UPDATE})++)"),
     example=(
         "Dload  Upload   Total   Spent    Left  Speed\n"
-        "\r100   385  100   385    0     0  8173k      0 --:--:-- --:--:-- --:--:-- 8173k\nok",
+        "\r100   385  100   385    0     0  8173k      0 --:--:-- --:--:-- --:--:-- 8173k\nok"
+        "\r100     2  100     2    0     0     15      0 --:--:-- --:--:-- --:--:--    14",
         "Dload  Upload   Total   Spent    Left  Speed\n"
         "\r  0     0    0     0    0     0      0      0 --:--:-- --:--:-- --:--:--     0"
-        "\r100   385  100   385    0     0    190      0  0:00:02  0:00:02 --:--:--   190\nok",
+        "\r100   385  100   385    0     0    190      0  0:00:02  0:00:02 --:--:--   190\nok"
+        "\r100     2  100     2    0     0      7      0 --:--:-- --:--:-- --:--:--     7",
     ),
     near_miss=(
         "Dload  Upload   Total   Spent    Left  Speed\n"
