@@ -12,11 +12,12 @@ from .starting_files import StartingFiles
 
 _END_OF_A_PATH = re.compile(r":|-(?=\d+-)|\Z")
 _PYTHONS_TAG = re.compile(r"(?<=\.cpython-3)\d+(?=[\w.-]*\.pyc\Z)")
+_COUNTED = re.compile(r" *(\d{1,9}) (.+)")
 _LINE_NUMBER = re.compile(r"\A(\d+)[:-](?:\d+:)?")
 
 
 def are_hits(files: StartingFiles, lines: Collection[str]) -> bool:
-    """Each is a path, or a path and a line of that file. All paths start from one folder."""
+    """Each is a path, alone or with a line of that file or their count. All start in one folder."""
     folders = (os.path.join(files.folder, each) for each in files.folders)
     return any(all(_is_a_hit(files, folder, line) for line in lines) for folder in folders)
 
@@ -27,6 +28,9 @@ def _is_compiled_by_another_python(path: str) -> bool:
 
 
 def _is_a_hit(files: StartingFiles, folder: str, line: str) -> bool:
+    counted = _COUNTED.match(line)
+    if counted and os.path.isfile(path := os.path.join(folder, counted[2])):
+        return start_of(path, LARGEST_FILE).count(b"\n") == int(counted[1])
     for end in _END_OF_A_PATH.finditer(line):
         path, rest = os.path.join(folder, line[: end.start()]), line[end.end() :]
         if not end[0]:

@@ -27,6 +27,7 @@ PYTEST_FRAMES = (
 )
 OWN_FRAMES = PYTEST_FRAMES.format("/usr/lib/python3.12/pathlib.py", "go", 1)
 HITS = {"a.py:1:x", "a.py:5:x", "b.py:2:x", "c.py:3:x", "a.py", "b.py", "c.py"}
+HITS |= {" 5 a.py", "12 b.py"}
 SAME_FILES = Evidence(
     RUNNER, changed_files=(), has_line=PROJECT_LINES.__contains__, are_hits=HITS.issuperset
 )
@@ -243,6 +244,13 @@ OUTPUTS = {
         "go\n[gw0] [ 50%] PASSED a1\n[gw1] [100%] FAILED b1234567890123\nend",
         "go\n[gw0] [ 50%] FAILED b1234567890123\n[gw1] [100%] PASSED a1\nend",
         "go\n[gw0] [ 50%] PASSED b1234567890123\n[gw1] [100%] FAILED a1\nend",
+    ),
+    "the first counts": ("find . | xargs wc -l | head -1", " 5 a.py\n", "12 b.py\n", "13 b.py\n"),
+    "a server's process": (
+        "app & kill $!",
+        "Started process [4121], 20 routes",
+        "Started process [877], 20 routes",
+        "Started process [877], 21 routes",
     ),
     "names": ("echo $USER on $HOST", "dana on mac", "ci on build-7", "build-7 on ci"),
     "version_info": (

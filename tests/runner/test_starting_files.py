@@ -317,6 +317,9 @@ def test_hits_are_held_to_the_files(shop):
     assert not are_hits(["__pycache__/gone.cpython-312.pyc"])
     assert are_hits(["calc.py", "./src/large.py:2:# A line.", "src/large.py-3-# A line."])
     assert are_hits(["large.py:# A line."])
+    length = LARGE.count("\n")
+    assert are_hits([f"  {length} src/large.py"])
+    assert not are_hits([f"  {length + 1} src/large.py"])
     for lines in (["gone.py"], ["calc.py:1:# A line."], ["calc.py", "large.py"], ["calc.py:7"]):
         assert not are_hits(lines)
 

@@ -17,7 +17,9 @@ type AreHits = Callable[[frozenset[str]], bool]
 _SAYS_IT_IS_CUT = re.compile(r"(?im)^[(\[].*(?:results (?:are )?truncated|pagination|limit: \d)")
 _BETWEEN_HITS = "--"
 _NUMBERED = re.compile(r"([^\s:]+):(\d{1,9}):")
-_LOOKS_LIKE_A_HIT = re.compile(r"[^\s:]*[\w.][/.][^\s:]*(?::|\Z|-\d+-)|[\w-]+(?::\d+:|\Z)")
+_LOOKS_LIKE_A_HIT = re.compile(
+    r"(?: *\d+ )?[^\s:]*[\w.][/.][^\s:]*(?::|\Z|-\d+-)|[\w-]+(?::\d+:|\Z)"
+)
 _END_OF_A_PREVIEW = "\n...\n</persisted-output>"
 _MARK = re.compile(
     r"…\d+ (?:chars|tokens) truncated…"  # Codex.

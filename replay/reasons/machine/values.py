@@ -212,8 +212,9 @@ def _hashes(mismatch: Mismatch) -> Iterator[Explanation]:
 
 def _processes(mismatch: Mismatch, command: Command) -> Iterator[Explanation]:
     """Explain a process ID, which a later reply may name."""
-    pattern = _ANY_PROCESS if command.prints_a_process else _NAMED_PROCESS
-    for old, new in mismatch.twins(pattern, _REACH):
+    pairs = [*mismatch.twins(_NAMED_PROCESS, _REACH)]
+    pairs += mismatch.twins(_ANY_PROCESS, _REACH) if command.prints_a_process else ()
+    for old, new in pairs:
         start, end = _line_around(mismatch.recorded, old.start())
         is_last = old[1] or not mismatch.recorded[old.end() : end].strip()
         if (
