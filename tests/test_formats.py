@@ -1,8 +1,10 @@
 """A cassette of each released format version still opens, whole. Never record one of these anew."""
 
 import json
+import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -52,6 +54,8 @@ def test_frozen_digests_of_a_workspace_still_fit_its_files(cli):
     (cli.folder / "shop/settings.ini").write_text("key = value\n")
     shutil.copy(SAMPLES / "workspace-2.jsonl", cli.cassette)
     shutil.copy(SAMPLES / "shell_agent.py", cli.folder)
-    replayed = cli.replay(["python", "shell_agent.py"], "--workspace", "shop")
+    # Outside our environment, where wiretape's own source is an editable install and would count.
+    cli.env["PATH"] = f"{Path(sys.executable).resolve().parent}:{os.defpath}"
+    replayed = cli.replay(["python3", "shell_agent.py"], "--workspace", "shop")
     assert replayed.code == 0, replayed.err
     assert "machine" in {each["reason"] for each in replayed.report["tolerated"]}

@@ -15,8 +15,10 @@ from urllib.request import Request, urlopen
 class LoadsRootsLate(urllib.request.HTTPSHandler):
     """Loading the roots is a third of a short run, and plain HTTP needs none."""
 
-    def __init__(self):
+    def __init__(self, context=None):
         urllib.request.AbstractHTTPHandler.__init__(self)
+        if context:
+            self._context = context
 
     @cached_property
     def _context(self):
