@@ -112,7 +112,7 @@ class Site:
 
     def note_on_the_originals(self) -> str | None:
         """Name what has changed in the originals of a copy, which no run should reach."""
-        changed = self.snapshot.changed_originals() if self.snapshot else []
+        changed = self.snapshot.changed_originals if self.snapshot else []
         if not changed:
             return None
         return (

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -93,14 +94,15 @@ class Snapshot:
         commits = self._history.new_commits(self._before, after, refs).as_change()
         return [*changes, commits] if commits and ".git" not in found else changes
 
+    @cached_property
     def changed_originals(self) -> list[str]:
-        """List what has changed in the files that the folder is a copy of."""
+        """What has changed in the files that the folder is a copy of. Ask after the run."""
         return sorted(self._copy.reach.changed_since(self._is_an_original)) if self._copy else []
 
     def changes_in_originals(self) -> list[FileChange]:
         """Take only code and what git tracks: other programs write logs and reports there."""
         top = self._copy.reach.roots[0] if self._copy else ""
-        names = (os.path.relpath(path, top) for path in self.changed_originals())
+        names = (os.path.relpath(path, top) for path in self.changed_originals)
         return [
             FileChange(f"(the original)/{utf8.encode(name).decode()}", "changed", "")
             for name in names
