@@ -22,7 +22,7 @@ from ...traffic.wire import jsontree
 from ...traffic.wire.late_regex import late_regex
 from . import id_formats, place, quotes, timestamps
 from .machine.commands import command_of
-from .machine.given import digest_of_value, is_a_number, values_in
+from .machine.given import digest_of_value, is_a_number, traceable_values
 from .starting_point import StartingPoint
 
 _USES_THE_UPSTREAM = re.compile(r"\bgit (?:pull|push|rebase|merge)\b|@\{u")
@@ -67,7 +67,7 @@ def _given_values(start: StartingPoint, shown: str) -> set[str]:
     """Give the digests of the values that the tools showed, and that an input held."""
     found: set[str] = set()
     # A single digit is in too many results by chance.
-    values = {each for each in values_in(shown, with_numbers=True) if len(each) > 1}
+    values = {each for each in traceable_values(shown, with_numbers=True) if len(each) > 1}
     for name, held in start.inputs().items():
         for value in values.intersection(held):
             if not is_a_number(value) or start.is_read(name, shown):

@@ -9,7 +9,7 @@ from ...traffic.cassette import file_list
 from ...traffic.cassette.file_list import ListedFile
 from ...traffic.cassette.model import Header, Machine
 from .evidence import Evidence
-from .machine.given import digest_of_value, is_a_number, values_in
+from .machine.given import digest_of_value, is_a_number, traceable_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,9 @@ def held_against(header: Header, evidence: Evidence) -> Evidence:
     unchanged = {name for name, _ in old.items() & new.items()}
 
     def is_given(recorded_value: str, live_value: str, command: str) -> bool:
-        before, now = (values_in(each, with_numbers=True) for each in (recorded_value, live_value))
+        before, now = (
+            traceable_values(each, with_numbers=True) for each in (recorded_value, live_value)
+        )
         gone = {each for each in before - now if digest_of_value(each) in code}
         for name, values in evidence.inputs().items():
             gone.difference_update(values)

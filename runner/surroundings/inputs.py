@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from ...replay.reasons.id_formats import PORT
-from ...replay.reasons.machine.given import values_in
+from ...replay.reasons.machine.given import traceable_values
 from ...traffic.cassette.file_list import IGNORED
 from ...traffic.limits import MIB
 from ...traffic.redaction import names
@@ -76,7 +76,7 @@ class IgnoredFiles:
         found: dict[str, set[str]] = {}
         for name, files in self._entries.items():
             texts = [utf8.decode(text) for _, text in files.values() if b"\0" not in text[:4096]]
-            found[name] = values_in("\n".join([*files, *texts]), with_numbers=False)
+            found[name] = traceable_values("\n".join([*files, *texts]), with_numbers=False)
         return found
 
     def _content(self, entry: os.DirEntry[str]) -> bytes | None:
@@ -99,7 +99,7 @@ def variables_of(environment: Mapping[str, str], dotenv: Mapping[str, str]) -> d
         if is_secret or text.startswith("/") or _is_the_machines(name, environment):
             continue
         # A server on this machine gets another port in each run, which is no other input.
-        if values := values_in(PORT.sub("", text), with_numbers=True):
+        if values := traceable_values(PORT.sub("", text), with_numbers=True):
             found[f"{file}${name}"] = values
     return found
 

@@ -17,7 +17,7 @@ _VALUE = re.compile(
 )
 
 
-def values_in(text: str, *, with_numbers: bool) -> set[str]:
+def traceable_values(text: str, *, with_numbers: bool) -> set[str]:
     """A number with no unit stands in any long text by chance, so it counts only if asked for."""
     found: set[str] = set()
     for match in _VALUE.finditer(text):
