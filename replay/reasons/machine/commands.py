@@ -7,6 +7,7 @@ from typing import Literal
 
 from ....traffic.providers.step import ToolCall
 from ....traffic.wire import walk
+from ....traffic.wire.late_regex import late_regex
 
 type Order = Literal["any", "sorted", "fixed"]
 """`sorted` is by name, which still leaves the machine to say how capitals and dots sort."""
@@ -30,18 +31,18 @@ _DESCRIBE_THE_MACHINE = {
 }
 _SEARCH = {"rg", "grep", "egrep", "find", "fd", "ag"}
 _FILTERS = {"head", "tail", "sort", "uniq", "wc", "grep", "egrep", "rg"}
-_VERSION_OF_A_TOOL = re.compile(
+_VERSION_OF_A_TOOL = late_regex(
     r"(?<![\w/.-])(?:python[\d.]*|pip3?|uv|pytest|ruff|mypy|node|npm|pnpm|yarn|git|go|cargo|rustc"
     r"|java|ruby) (?:--version|-[vV]|version)(?![\w-])"
 )
-_PRINTS_A_PROCESS = re.compile(r"\$[!$]|\b(?:pgrep|pidof|getpid|process\.pid|lsof -t\w*)\b")
-_READS_A_STOPWATCH = re.compile(
+_PRINTS_A_PROCESS = late_regex(r"\$[!$]|\b(?:pgrep|pidof|getpid|process\.pid|lsof -t\w*)\b")
+_READS_A_STOPWATCH = late_regex(
     r"%\{time_\w+\}|\b(?:perf_counter|monotonic|timeit|time\.time|performance\.now|hrtime)\b"
 )
-_KEEPS_SOME_LINES = re.compile(r"\s*(?:head|tail|sed -n)\b")
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
-_LISTS_IN_NO_ORDER = re.compile(r"\s-\w*[tUfSc]")
-_SEARCHES_FOLDERS = re.compile(r"\s-\w*[rR]|--recursive")
+_KEEPS_SOME_LINES = late_regex(r"\s*(?:head|tail|sed -n)\b")
+_QUOTED = late_regex(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
+_LISTS_IN_NO_ORDER = late_regex(r"\s-\w*[tUfSc]")
+_SEARCHES_FOLDERS = late_regex(r"\s-\w*[rR]|--recursive")
 
 
 @dataclass(frozen=True)

@@ -9,41 +9,42 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ....traffic.wire.late_regex import late_regex
 from .commands import Command
 from .line_order import pieces_of
 
 type AreHits = Callable[[frozenset[str]], bool]
 
-_SAYS_IT_IS_CUT = re.compile(r"(?im)^[(\[].*(?:results (?:are )?truncated|pagination|limit: \d)")
+_SAYS_IT_IS_CUT = late_regex(r"(?im)^[(\[].*(?:results (?:are )?truncated|pagination|limit: \d)")
 _BETWEEN_HITS = "--"
-_NUMBERED = re.compile(r"([^\s:]+):(\d{1,9}):")
-_LOOKS_LIKE_A_HIT = re.compile(
+_NUMBERED = late_regex(r"([^\s:]+):(\d{1,9}):")
+_LOOKS_LIKE_A_HIT = late_regex(
     r"(?: *\d+ )?[^\s:]*[\w.][/.][^\s:]*(?::|\Z|-\d+-)|[\w-]+(?::\d+:|\Z)"
 )
 _END_OF_A_PREVIEW = "\n...\n</persisted-output>"
-_MARK = re.compile(
+_MARK = late_regex(
     r"…\d+ (?:chars|tokens) truncated…"  # Codex.
     r"|\n\n\.\.\. \[\d+ (?:characters|lines) truncated\] \.\.\.\n\n"  # Claude Code.
     rf"|{re.escape(_END_OF_A_PREVIEW)}"
 )
-_HEADING = re.compile(
+_HEADING = late_regex(
     r"(?s)(?:Chunk ID: .{0,200}?\nOutput:\n(?:Warning: truncated .*?\n\n)?"  # Codex.
     r"|<persisted-output>\n.{0,1000}?\nPreview \(first \w+\):\n|Exit code \d+\n"  # Claude Code.
     r"|Output: )?"  # Gemini CLI.
 )
-_ANY_AGENTS_MARK = re.compile(
+_ANY_AGENTS_MARK = late_regex(
     r"(?i)(?:[\[(<…]|\.\.\.(?!\.))(?=.{0,60}?\b(?:truncated|omitted|elided|clipped|more)\b).{1,120}"
 )
-_COUNT_OF_CHARACTERS = re.compile(r"\d[\d,]*(?= (?:more )?(?:char|byte|token))")
+_COUNT_OF_CHARACTERS = late_regex(r"\d[\d,]*(?= (?:more )?(?:char|byte|token))")
 _LEAST_KEPT = 500
-_BROKEN_PIPE = re.compile(
+_BROKEN_PIPE = late_regex(
     r"(?:xargs|find|e?grep|sort|cat|sed|ls): .*(?:terminated by signal 13|Broken pipe)\Z"
 )
-_NUMBERED_LINE = re.compile(r"\d{1,9}[:-]")
+_NUMBERED_LINE = late_regex(r"\d{1,9}[:-]")
 _WARNING = "Warning: truncated output"
-_WHOLE_LENGTH = re.compile(r"(?<=\(original token count: )\d+")
+_WHOLE_LENGTH = late_regex(r"(?<=\(original token count: )\d+")
 _LONGEST_CHARACTER = 4
-_IN_A_TRACE = re.compile(r"  |Traceback ")
+_IN_A_TRACE = late_regex(r"  |Traceback ")
 _MOST_MOVED = 12
 
 

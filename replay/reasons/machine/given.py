@@ -6,8 +6,10 @@ A version, size, time or ID that a variable or an ignored file gave to the run i
 import hashlib
 import re
 
+from ....traffic.wire.late_regex import late_regex
+
 _UNIT = r"(?:[mµun]?s|secs?|seconds?|m|mins?|minutes?|h|hours?|days?|[kKMGT]i?B?|B|bytes)"
-_VALUE = re.compile(
+_VALUE = late_regex(
     r"(?<![A-Za-z0-9.])(?:"
     r"(?P<id>(?=[0-9a-f-]{0,8}\d)(?=[\d-]{0,40}[a-f])[0-9a-f]{7,64}(?:-[0-9a-f]{4,12}){0,4})"
     r"|v?(?P<parts>\d{1,15}(?:\.\d+){2,3}|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?"

@@ -8,16 +8,17 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from itertools import accumulate, groupby
 
+from ....traffic.wire.late_regex import late_regex
 from .commands import Command
 
 # Agents write a label or a tag right before the first line, and right after the last.
-_BREAK = re.compile(r"\r?\n|^Output: |</?(?:output|stdout|stderr|result)>", re.MULTILINE)
-_BETWEEN_LINES = re.compile(rf"((?:{_BREAK.pattern})+)", re.MULTILINE)
-_HOLDS_A_DIGIT = re.compile(r"(?<![^\s/])[^\s/\d]*+\d[^\s/]*+")
-_LISTED = re.compile(r"[-dl][-rwxsStT]{9}\S? .{20,80}? (?:\d\d:\d\d|\d{4}) (.+)")
-_HAS_A_WORD = re.compile(r"[^\W\d_]|\d%")
-_HIT = re.compile(r"([^\s:]*[A-Za-z][^\s:]*):\d+:(?!\d\d\b[^:])")
-_BELONGS_TO_THE_LINE_ABOVE = re.compile(
+_BREAK = late_regex(r"\r?\n|^Output: |</?(?:output|stdout|stderr|result)>", re.MULTILINE)
+_BETWEEN_LINES = late_regex(rf"((?:{_BREAK.pattern})+)", re.MULTILINE)
+_HOLDS_A_DIGIT = late_regex(r"(?<![^\s/])[^\s/\d]*+\d[^\s/]*+")
+_LISTED = late_regex(r"[-dl][-rwxsStT]{9}\S? .{20,80}? (?:\d\d:\d\d|\d{4}) (.+)")
+_HAS_A_WORD = late_regex(r"[^\W\d_]|\d%")
+_HIT = late_regex(r"([^\s:]*[A-Za-z][^\s:]*):\d+:(?!\d\d\b[^:])")
+_BELONGS_TO_THE_LINE_ABOVE = late_regex(
     r"\s++(?![\d.]+[BKMG]?\s)|L?\d+[:-]|\W*(?i:ok|pass(?:ed)?|fail(?:ed)?|error|skip(?:ped)?)\W*\Z"
 )
 

@@ -6,6 +6,7 @@ The project's frames and the error itself stay as they are.
 import re
 from collections.abc import Iterator
 
+from ....traffic.wire.late_regex import late_regex
 from ..explanation import Explanation, Mismatch
 
 _KIND = "stack trace"
@@ -19,9 +20,9 @@ _PLACE = rf"{_PYTHONS_OWN}\S*:\d+"
 _SHORT_FRAME = rf"\n{_PLACE}: in .*(?:\n    .*)*+"
 _LONG_FRAME = rf"(?<=\n)(?:\n[ >].*)++(?=(?:\nE.*)++\n\n{_PLACE}: )"
 _FRAMES = (_PYTHONS_FRAME, _NODES_FRAME, _SHORT_FRAME, _LONG_FRAME, rf"(?<=\n\n){_PLACE}(?=: \w+$)")
-_OWN_FRAMES = re.compile("|".join(f"(?:{frame})++" for frame in _FRAMES), re.MULTILINE)
-_SOURCE_OF_A_FRAME = re.compile(rf'(?m)^  File ".*", line \d+(?:, in .*)?({_FRAME_BODY})')
-_MARKS = re.compile(r" *[~^]+")
+_OWN_FRAMES = late_regex("|".join(f"(?:{frame})++" for frame in _FRAMES), re.MULTILINE)
+_SOURCE_OF_A_FRAME = late_regex(rf'(?m)^  File ".*", line \d+(?:, in .*)?({_FRAME_BODY})')
+_MARKS = late_regex(r" *[~^]+")
 
 
 def explain(mismatch: Mismatch) -> Iterator[Explanation]:

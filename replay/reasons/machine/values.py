@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ....traffic.cassette.model import Machine
+from ....traffic.wire.late_regex import late_regex
 from ..evidence import Evidence
 from ..explanation import Explanation, Mismatch
 from . import stack_traces
@@ -29,7 +30,7 @@ _ZONE = r"(?:Z| ?[+-]\d\d(?::?\d\d)?| (?:UTC|[A-Z]{1,3}T))"
 _YEAR = r"(?:,? {1,2}(?:19|20)\d\d)"
 _DATE = rf"(?:{_WEEKDAY})?{_DAY}{_YEAR}?(?:(?:T|,? {{1,2}}){_CLOCK}{_ZONE}?{_YEAR}?{_ZONE}?)?"
 _PERMISSIONS = r"[-rwxsStT]"
-_PATH = re.compile(
+_PATH = late_regex(
     r"(?<![\w./~:-])(?P<path>(?:node:[\w/]+|(?:(?:\.\./)+|/)(?:[\w.@+~-]+/)+[\w.@+~-]*\w))"
     r'(?:", line \d+|(?::\d+){1,2})?'
 )
@@ -98,14 +99,14 @@ KINDS = (
     Kind("system", r"(?i)(?<![a-z])(?:darwin|linux|macos)(?![a-z])", is_evident=True),
     Kind("system", r"(?<![a-z])(?:x86_64|amd64|x64|arm64|aarch64)(?![a-z])", is_evident=True),
 )
-_HASH = re.compile(r"(?:(?<![\w])|(?<=\dm))[0-9a-f]{7,64}(?!\w|\.\d)")
-_NAMED_PROCESS = re.compile(r"(?i)\b((?:p[pg]?id|process)\W{1,3})(\d{2,7})\b")
-_ANY_PROCESS = re.compile(r"()(?<![\w.])(\d{2,7})(?![\w.])")
-_ENDING = re.compile(r"(?i)(?:code|status)\W{1,3}\Z")
-_NAME = re.compile(r"(?<![\w.-])\w(?:[\w.-]*\w)?")
-_RULE = re.compile(r"([=_-])\1{2,}")
-_SPACES = re.compile(r" *")
-_ASKS_FOR_A_VERSION = re.compile(r"\s(?:--version|-[vV]|version)(?!\S)")
+_HASH = late_regex(r"(?:(?<![\w])|(?<=\dm))[0-9a-f]{7,64}(?!\w|\.\d)")
+_NAMED_PROCESS = late_regex(r"(?i)\b((?:p[pg]?id|process)\W{1,3})(\d{2,7})\b")
+_ANY_PROCESS = late_regex(r"()(?<![\w.])(\d{2,7})(?![\w.])")
+_ENDING = late_regex(r"(?i)(?:code|status)\W{1,3}\Z")
+_NAME = late_regex(r"(?<![\w.-])\w(?:[\w.-]*\w)?")
+_RULE = late_regex(r"([=_-])\1{2,}")
+_SPACES = late_regex(r" *")
+_ASKS_FOR_A_VERSION = late_regex(r"\s(?:--version|-[vV]|version)(?!\S)")
 
 
 class MachineValues:
