@@ -181,7 +181,8 @@ conversation_from = click.option(
     metavar="PLACE",
     callback=_sources,
     help="Where a conversation's ID stands: a header's name, a cookie:NAME, a $.json.path, or a "
-    "regex:PATTERN for the URL. Repeatable. By default X-Correlation-ID, or else the trace ID.",
+    "regex:PATTERN for the URL. Repeatable. By default X-Correlation-ID, else the trace ID, else "
+    "a usual place such as /threads/37 or thread_id.",
 )
 contract = click.option(
     "--check", "contract", type=FILE, metavar="FILE", help="Hold the run to this contract."
